@@ -1,0 +1,1 @@
+"""Trains, calibrates and evaluates Ghirbal's models."""

@@ -1,0 +1,8 @@
+"""Streaming moderation of Arabic, Tunisian and English posts."""
+
+from ghirbal.errors import GhirbalError
+from ghirbal.moderator import Moderator
+from ghirbal.schema import Decision, Post
+from ghirbal.settings import Settings
+
+__all__ = ["Decision", "GhirbalError", "Moderator", "Post", "Settings"]

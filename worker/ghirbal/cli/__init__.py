@@ -1,0 +1,1 @@
+"""The `ghirbal` command. Each command imports what it needs when it runs, so that start-up stays quick."""

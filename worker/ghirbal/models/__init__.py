@@ -1,0 +1,1 @@
+"""Model folders, and the scorers that turn text into probabilities."""

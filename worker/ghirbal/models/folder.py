@@ -1,0 +1,66 @@
+"""Finds, opens and seals model folders."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ghirbal.errors import GhirbalError, describe_invalid
+from ghirbal.models.manifest import Manifest
+
+BUNDLED = Path(__file__).parent.parent / "bundled"
+
+MANIFEST = "manifest.json"
+TOKENIZER = "tokenizer.json"
+ENCODER = "encoder.onnx"
+NGRAMS = "ngrams.npz"
+SPELLING = "spelling.json"
+WEIGHTS = "weights.safetensors"
+
+
+def find_model(model: str, repository: Path) -> Path:
+    """`model` is `compact`, a name in the Triton repository or the path of a model folder."""
+    if model == "compact":
+        return BUNDLED / model
+    for folder in (repository / model / "1", Path(model)):
+        if (folder / MANIFEST).is_file():
+            return folder
+    raise missing_model(model, repository)
+
+
+def missing_model(model: str, repository: Path) -> GhirbalError:
+    name = Path(model).name
+    folder = repository / model / "1" if name == model else model
+    return GhirbalError(
+        f"There is no model '{model}'. Build it with: ghirbal train {name} --data data --out {folder}"
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except OSError as error:
+        raise GhirbalError(f"{folder} is not a model folder: {error}") from None
+    except ValidationError as error:
+        raise GhirbalError(f"{folder / MANIFEST} is not valid: {describe_invalid(error)}") from None
+
+
+def fingerprint(folder: Path, manifest: Manifest) -> str:
+    """A digest of everything that can change a score or a default threshold."""
+    digest = hashlib.sha256(manifest.model_dump_json(exclude={"fingerprint"}, exclude_defaults=True).encode())
+    for name in (TOKENIZER, ENCODER, NGRAMS, SPELLING):
+        if (folder / name).exists():
+            with (folder / name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def open_manifest(folder: Path) -> Manifest:
+    """The fingerprint is worked out afresh, so a folder edited by hand never passes for its old self."""
+    manifest = read_manifest(folder)
+    return manifest.model_copy(update={"fingerprint": fingerprint(folder, manifest)})
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    text = manifest.model_dump_json(indent=1, exclude={"fingerprint"})
+    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The moderators' console and the HTTP endpoint."""

@@ -1,0 +1,7 @@
+"""Settings of the console."""
+
+from pydantic import BaseModel
+
+
+class ConsoleSettings(BaseModel):
+    pass

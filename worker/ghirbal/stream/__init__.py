@@ -1,0 +1,1 @@
+"""The Kafka loop: batches, commits, back-pressure and dead letters."""

@@ -1,0 +1,1 @@
+"""Normalising, windows and language identification. Nothing here does I/O."""
