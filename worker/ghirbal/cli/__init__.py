@@ -1,1 +1,38 @@
 """The `ghirbal` command. Each command imports what it needs when it runs, so that start-up stays quick."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from ghirbal.errors import GhirbalError
+from ghirbal.logs import configure_logging
+
+COMMANDS = {
+    "Moderate": ("check", "score", "run", "demo", "replay"),
+    "Review": ("serve", "export", "compare"),
+    "Models": ("download", "train", "import_model", "translator", "evaluate", "calibrate"),
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def start() -> None:
+    """Moderates Arabic, Tunisian and English posts."""
+    configure_logging()
+
+
+for panel, names in COMMANDS.items():
+    for name in names:
+        if find_spec(f"{__name__}.{name}"):
+            command = getattr(import_module(f"{__name__}.{name}"), name)
+            app.command(name.removesuffix("_model"), rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except GhirbalError as error:
+        sys.exit(f"ghirbal: {error}")
