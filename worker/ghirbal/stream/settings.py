@@ -1,14 +1,27 @@
 """Settings of the Kafka worker."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, SecretStr, model_validator
 
 
 class StreamSettings(BaseModel):
     kafka_brokers: str = "127.0.0.1:9092"
-    kafka_group: str = "ghirbal"
-    delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
+    kafka_group: str = Field("ghirbal", min_length=1)
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_key_password: SecretStr | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    kafka_timeout_seconds: float = Field(30, ge=2, le=240)
+    kafka_session_seconds: float = Field(45, ge=1)
+    kafka_poll_interval_seconds: float = Field(300, ge=1)
+    kafka_metadata_seconds: float = Field(60, gt=0)
+
     posts_topic: str = "posts"
     decisions_topic: str = "decisions"
     flags_topic: str = "flags"
@@ -16,3 +29,31 @@ class StreamSettings(BaseModel):
     reviews_topic: str = "reviews"
     audit_topic: str = "audit"
     audit_rate: float = Field(0.0, ge=0, le=1)
+
+    delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
+    start_time: AwareDatetime | None = None
+    batch_posts: int = Field(1000, ge=1)
+    batch_bytes: int = Field(1_000_000, ge=1)
+    dead_letter_stop_seconds: float = Field(120, ge=0)
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        """A credential that the protocol ignored would leave the user believing in a protection."""
+        protocol = self.kafka_security_protocol
+        if "SASL" in protocol and not (self.kafka_username and self.kafka_password):
+            raise ValueError(f"{protocol} needs kafka_username and kafka_password")
+        if "SASL" not in protocol and (self.kafka_username or self.kafka_password):
+            raise ValueError("kafka_username and kafka_password need a SASL kafka_security_protocol")
+        if "SSL" not in protocol and (self.kafka_ca_file or self.kafka_cert_file or self.kafka_key_file):
+            raise ValueError("Kafka's certificate files need kafka_security_protocol SSL or SASL_SSL")
+        return self
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        """The worker would otherwise moderate its own output for ever."""
+        names = [name for name in StreamSettings.model_fields if name.endswith("_topic")]
+        if len({getattr(self, name) for name in names}) < len(names):
+            raise ValueError(f"{', '.join(names)} must all differ")
+        return self

@@ -1,0 +1,93 @@
+"""Turns settings into Kafka clients, replacing the library's defaults that lose records.
+
+Each function raises KafkaError when no broker answers; `reaching_kafka` words that for the user.
+"""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaError
+
+from ghirbal.errors import GhirbalError
+from ghirbal.stream.settings import StreamSettings
+
+
+def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:
+    """In no group unless `options` name one. It commits only when told to, and skips aborted records."""
+    ours = {
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+    }
+    return KafkaConsumer(**_connection(settings) | ours | options)
+
+
+def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
+    """`flush` does not raise for a failed send: call `get` on what `send` returns."""
+    timeout = _milliseconds(settings.kafka_timeout_seconds)
+    ours = {
+        "enable_idempotence": True,
+        "acks": "all",
+        "max_block_ms": timeout,
+        "delivery_timeout_ms": 2 * timeout,
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+    }
+    return KafkaProducer(**_connection(settings) | ours | options)
+
+
+def connect_admin(settings: StreamSettings) -> KafkaAdminClient:
+    return KafkaAdminClient(**_connection(settings))
+
+
+@contextmanager
+def reaching_kafka(settings: StreamSettings) -> Iterator[None]:
+    """For commands that should give up with a clear message, not retry."""
+    try:
+        yield
+    except KafkaError as error:
+        raise GhirbalError(
+            f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
+            "Check GHIRBAL_KAFKA_BROKERS and the security settings."
+        ) from None
+
+
+def _connection(settings: StreamSettings) -> dict[str, Any]:
+    timeout = _milliseconds(settings.kafka_timeout_seconds)
+    options: dict[str, Any] = {
+        "bootstrap_servers": [broker.strip() for broker in settings.kafka_brokers.split(",")],
+        "client_id": "ghirbal",
+        "security_protocol": settings.kafka_security_protocol,
+        "bootstrap_timeout_ms": timeout,
+        "request_timeout_ms": timeout,
+        "reconnect_backoff_max_ms": 2000,
+        "metadata_max_age_ms": _milliseconds(settings.kafka_metadata_seconds),
+    }
+    if "SSL" in settings.kafka_security_protocol:
+        options["ssl_context"] = _tls(settings)
+    if settings.kafka_password:
+        options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+        options["sasl_plain_username"] = settings.kafka_username
+        options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
+    return options
+
+
+def _tls(settings: StreamSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            # With no password at all, OpenSSL would stop and ask for one on the terminal.
+            password = settings.kafka_key_password.get_secret_value() if settings.kafka_key_password else ""
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, password)
+    except OSError as error:
+        raise GhirbalError(f"Cannot load kafka_ca_file, kafka_cert_file or kafka_key_file: {error}") from None
+    return context
+
+
+def _milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
