@@ -20,7 +20,7 @@ _ABSENT: Any = object()
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
-def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
+def load_record(record: bytes) -> Any:
     if len(record) > MAX_RECORD_BYTES:
         raise record_too_large()
     try:
@@ -29,6 +29,11 @@ def parse_post(record: bytes, settings: Settings, source: Source | None = None) 
         value = _load_leniently(record)
     if record.count(b"[") + record.count(b"{") > MAX_NESTING:
         _refuse_deep(value)
+    return value
+
+
+def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
+    value = load_record(record)
     # orjson reads an integer past 64 bits as a float, which would turn two ids into one.
     for path in (settings.id_field, "author_id", *settings.passthrough_fields):
         found = _find(value, path)

@@ -1,0 +1,89 @@
+"""`ghirbal score`"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
+from ghirbal.errors import BadRecordError
+from ghirbal.files import Format, Reading, read_posts
+from ghirbal.moderator import Moderator
+from ghirbal.schema import ACTIONS, Post
+
+BATCH_POSTS = 4096
+BATCH_CHARS = 1_000_000
+BAD_ROWS_STATUS = 3
+
+
+def score(
+    file: Annotated[Path, typer.Argument(help="JSON Lines, CSV, TSV, xlsx or one post a line; - is stdin.")],
+    config: ConfigOption = None,
+    model: ModelOption = None,
+    policy: PolicyOption = None,
+    form: Annotated[Format | None, typer.Option("--format", help="If the file's name does not say.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="If it is not UTF-8: cp1256, utf-16...")] = None,
+    sheet: Annotated[str | None, typer.Option(help="If several sheets of a workbook hold posts.")] = None,
+) -> None:
+    """Writes a decision for each post of a file, in order, as JSON Lines. Exits with 3 if a row was bad."""
+    settings = load_settings(config, model, policy)
+    run = _Run(Moderator(settings))
+    reading = Reading(form, encoding or Reading.encoding, sheet, before_waiting=run.flush)
+    try:
+        for number, post in read_posts(file, settings, reading):
+            if isinstance(post, BadRecordError):
+                run.refuse(number, post)
+            else:
+                run.add(post)
+    except Exception:
+        # Posts read before a file turned out to be damaged still get their decisions.
+        run.flush()
+        raise
+    run.flush()
+    run.report(run.summary() + "\n")
+    if run.bad_rows:
+        raise typer.Exit(BAD_ROWS_STATUS)
+
+
+class _Run:
+    def __init__(self, moderator: Moderator) -> None:
+        self.bad_rows = 0
+        self._moderator = moderator
+        self._batch: list[Post] = []
+        self._chars = 0
+        self._actions: Counter[str] = Counter()
+        self._next_line = 100_000
+
+    def add(self, post: Post) -> None:
+        self._batch.append(post)
+        self._chars += len(post.text or "")
+        if len(self._batch) >= BATCH_POSTS or self._chars >= BATCH_CHARS:
+            self.flush()
+
+    def refuse(self, number: int, error: BadRecordError) -> None:
+        self.bad_rows += 1
+        self.report(f"row {number}: {error}\n")
+
+    def flush(self) -> None:
+        batch, self._batch, self._chars = self._batch, [], 0
+        if not batch:
+            return
+        decisions = self._moderator.moderate(batch)
+        sys.stdout.buffer.write(b"\n".join([decision.to_json() for decision in decisions]) + b"\n")
+        sys.stdout.buffer.flush()
+        self._actions.update([decision.action for decision in decisions])
+        if sys.stderr.isatty() and not sys.stdout.isatty():
+            self.report(self.summary())
+        elif self._actions.total() >= self._next_line:
+            self._next_line += 100_000
+            self.report(self.summary() + "\n")
+
+    def summary(self) -> str:
+        actions = ", ".join(f"{action} {self._actions[action]:,}" for action in ACTIONS)
+        return f"Posts {self._actions.total():,}: {actions}. Bad rows {self.bad_rows:,}."
+
+    def report(self, message: str) -> None:
+        """On a terminal, a message takes the place of the running count."""
+        typer.echo(("\r\x1b[K" if sys.stderr.isatty() else "") + message, err=True, nl=False)
