@@ -20,11 +20,12 @@ _ABSENT: Any = object()
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
-def load_record(record: bytes) -> Any:
+def load_record(record: bytes, exact: bool = False) -> Any:
+    """`exact` is slower, and keeps integers past 64 bits as their digits where orjson would round them."""
     if len(record) > MAX_RECORD_BYTES:
         raise record_too_large()
     try:
-        value = orjson.loads(record)
+        value = _load_leniently(record) if exact else orjson.loads(record)
     except orjson.JSONDecodeError:
         value = _load_leniently(record)
     if record.count(b"[") + record.count(b"{") > MAX_NESTING:
@@ -34,11 +35,11 @@ def load_record(record: bytes) -> Any:
 
 def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
     value = load_record(record)
-    # orjson reads an integer past 64 bits as a float, which would turn two ids into one.
+    # Rounding would turn two ids into one.
     for path in (settings.id_field, "author_id", *settings.passthrough_fields):
         found = _find(value, path)
         if type(found) is float and abs(found) >= 2**63:
-            value = _load_leniently(record)
+            value = load_record(record, exact=True)
             break
     return post_from_object(value, settings, source)
 

@@ -29,6 +29,7 @@ SUFFIXES: dict[str, Format] = {
 OTHER_SUFFIXES = {".xls", ".ods", ".parquet", ".gz", ".zip", ".zst", ".bz2", ".xz", ".pdf", ".docx"}
 
 _JSON_OBJECT = re.compile(r'[\s\[]*\{\s*"')
+_INDENTED_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\[\r?\n\s*\{")
 _UNREADABLE = re.compile("[\0-\b\ufffd]")
 
 
@@ -104,6 +105,8 @@ def _records(
             rows = read_workbook(io.BytesIO(binary.read()), required, reading.sheet)
         elif form in ("csv", "tsv"):
             rows = read_delimited(_lines(file), required)
+        elif form == "jsonl" and _INDENTED_ARRAY.match(binary.peek()):
+            raise GhirbalError("The file is one JSON array. Put each post on a line of its own: jq -c '.[]'")
         else:
             for number, line in enumerate(_lines(file), 1):
                 if line is None:

@@ -38,7 +38,7 @@ def name_cells(names: list[str], cells: list[str], required: str) -> Row | BadRe
     if not any(cells):
         return None
     # Judging the part of a text before an unquoted separator would let the rest pass unread.
-    if any(cells[len(names) :]):
+    if len(cells) > len(names) and any(cells[names.index(required) + 1 :]):
         message = f"the row has {len(cells)} cells and the header {len(names)}: is a text missing its quotes?"
         return BadRecordError("bad_row", message)
     if len(cells) <= names.index(required):
