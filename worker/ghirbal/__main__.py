@@ -1,0 +1,3 @@
+from ghirbal.cli import main
+
+main()
