@@ -10,7 +10,8 @@ from ghirbal.errors import GhirbalError
 from ghirbal.logs import configure_logging
 
 COMMANDS = {
-    "Moderate": ("check", "score", "run", "demo", "replay"),
+    "Moderate": ("check", "score", "demo"),
+    "Stream": ("run", "topics", "publish", "replay"),
     "Review": ("serve", "export", "compare"),
     "Models": ("download", "train", "import_model", "translator", "evaluate", "calibrate"),
 }

@@ -29,7 +29,7 @@ def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:
 
 def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
     """`flush` does not raise for a failed send: call `get` on what `send` returns."""
-    timeout = _milliseconds(settings.kafka_timeout_seconds)
+    timeout = milliseconds(settings.kafka_timeout_seconds)
     ours = {
         "enable_idempotence": True,
         "acks": "all",
@@ -42,6 +42,8 @@ def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
 
 
 def connect_admin(settings: StreamSettings) -> KafkaAdminClient:
+    # An admin client that fails to connect leaves a thread behind, and a producer does not.
+    connect_producer(settings, enable_idempotence=False).close()
     return KafkaAdminClient(**_connection(settings))
 
 
@@ -58,7 +60,7 @@ def reaching_kafka(settings: StreamSettings) -> Iterator[None]:
 
 
 def _connection(settings: StreamSettings) -> dict[str, Any]:
-    timeout = _milliseconds(settings.kafka_timeout_seconds)
+    timeout = milliseconds(settings.kafka_timeout_seconds)
     options: dict[str, Any] = {
         "bootstrap_servers": [broker.strip() for broker in settings.kafka_brokers.split(",")],
         "client_id": "ghirbal",
@@ -66,7 +68,7 @@ def _connection(settings: StreamSettings) -> dict[str, Any]:
         "bootstrap_timeout_ms": timeout,
         "request_timeout_ms": timeout,
         "reconnect_backoff_max_ms": 2000,
-        "metadata_max_age_ms": _milliseconds(settings.kafka_metadata_seconds),
+        "metadata_max_age_ms": milliseconds(settings.kafka_metadata_seconds),
     }
     if "SSL" in settings.kafka_security_protocol:
         options["ssl_context"] = _tls(settings)
@@ -89,5 +91,5 @@ def _tls(settings: StreamSettings) -> ssl.SSLContext:
     return context
 
 
-def _milliseconds(seconds: float) -> int:
+def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)

@@ -33,8 +33,8 @@ class StreamSettings(BaseModel):
     delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
     start_time: AwareDatetime | None = None
     batch_posts: int = Field(1000, ge=1)
-    batch_bytes: int = Field(1_000_000, ge=1)
-    dead_letter_stop_seconds: float = Field(120, ge=0)
+    batch_chars: int = Field(200_000, ge=1)
+    dead_letter_stop_seconds: float = Field(60, ge=0)
     metrics_host: str = "127.0.0.1"
     metrics_port: int | None = Field(None, ge=1, le=65535)
 

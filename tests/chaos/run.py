@@ -1,0 +1,103 @@
+"""Three worker processes under a supervisor, a publisher, and a seeded order of faults."""
+
+import random
+import subprocess
+import sys
+import time
+import uuid
+
+from ghirbal.cli.publish import SAMPLES
+from ghirbal.files import read_posts
+from ghirbal.local import free_port
+from ghirbal.local.server import http_ok
+from ghirbal.stream.topics import create_topics
+from tests.chaos.faults import FAULTS, kill_worker
+from tests.chaos.findings import examine
+from tests.stream.peers import backlog, environment, eventually, post, producer
+
+# Short timeouts, so that each fault is over in seconds.
+IMPATIENT = {
+    "kafka_session_seconds": 4,
+    "kafka_timeout_seconds": 5,
+    "kafka_poll_interval_seconds": 30,
+    "kafka_metadata_seconds": 1,
+    "triton_timeout_seconds": 10,
+    "batch_posts": 100,
+}
+
+
+class WorkerProcess:
+    def __init__(self, settings, module, log):
+        self.settings = settings.model_copy(update={"metrics_port": free_port()})
+        self.command = [sys.executable, "-m", module, "run"]
+        self.log = log
+        self.process = None
+
+    def keep_ready(self):
+        if self.process is None or self.process.poll() is not None:
+            with self.log.open("ab") as log:
+                self.process = subprocess.Popen(self.command, env=environment(self.settings), stderr=log)
+        return http_ok(self.settings.metrics_port, "/readyz")
+
+
+class Run:
+    def __init__(self, stack, folder, delivery, seed, careless=False):
+        group = uuid.uuid4().hex[:8]
+        topics = {f"{name}_topic": f"{group}.{name}" for name in ("posts", "decisions", "flags", "dlq")}
+        self.settings = stack.settings.model_copy(
+            update={**IMPATIENT, **topics, "kafka_group": group, "delivery": delivery}
+        )
+        create_topics(self.settings)
+        folder.mkdir(exist_ok=True)
+        module = "tests.chaos.careless_worker" if careless else "ghirbal"
+        self.workers = [WorkerProcess(self.settings, module, folder / f"worker-{it}.log") for it in range(3)]
+        self.stack = stack
+        self.publisher = producer(self.settings)
+        self._random = random.Random(seed)
+        self._texts = [sample.text for _, sample in read_posts(SAMPLES, self.settings) if sample.text]
+        self._published = 0
+
+    def draw_faults(self, count):
+        """Every kind comes up before any comes up again, and kill -9 more often than the rest."""
+        deck = [*FAULTS, kill_worker, kill_worker]
+        rounds = [self._random.sample(deck, len(deck)) for _ in range(count // len(deck) + 1)]
+        return [fault for each in rounds for fault in each][:count]
+
+    def pick_worker(self):
+        return self._random.choice(self.workers)
+
+    def play(self, posts, faults):
+        began, share = time.monotonic(), posts // (2 * len(faults))
+        try:
+            for number, fault in enumerate(faults, 1):
+                eventually(self._all_ready)
+                # The fault strikes while the workers are in the middle of these.
+                self._publish(share)
+                time.sleep(self._random.uniform(0.02, 0.2))
+                print(f"{time.monotonic() - began:4.0f} s  fault {number}: {fault.__name__}", flush=True)
+                for _ in fault(self):
+                    self._publish(share)
+                    time.sleep(self._random.uniform(0.2, 1))
+            self._publish(posts - self._published)
+            assert self.publisher.flush(300) == 0
+            eventually(lambda: self._all_ready() and backlog(self.settings) == 0, 900)
+        finally:
+            for worker in self.workers:
+                if worker.process:
+                    worker.process.kill()
+                    worker.process.wait()
+        crashes = sum(worker.log.read_text().count("\nTraceback") for worker in self.workers)
+        findings = examine(self.settings, faults=len(faults), crashes=crashes)
+        assert findings.records == posts, "the publisher itself lost or repeated posts"
+        return findings
+
+    def _all_ready(self):
+        return all([worker.keep_ready() for worker in self.workers])  # noqa: C419 (each must be revived)
+
+    def _publish(self, count):
+        for number in range(self._published, self._published + count):
+            # Some texts repeat, so that the cache has a part to play.
+            text = f"{self._random.choice(self._texts)} {self._random.randrange(2000)}"
+            value = b"junk" if self._random.random() < 0.01 else post(number, text)
+            self.publisher.produce(self.settings.posts_topic, value, str(number))
+        self._published += count

@@ -1,0 +1,154 @@
+"""TLS, SASL and permissions, on a broker of their own. The tests' peers come in by a plain listener."""
+
+import subprocess
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AdminClient,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+from pydantic import SecretStr
+
+from ghirbal.local import KafkaServer
+from tests.stream.peers import eventually, ghirbal, judged, post, read_json, send
+
+PASSWORD = "correct-horse-battery"
+KEY_PASSWORD = "staple-of-the-key"
+LOGIN = "org.apache.kafka.common.security.{} required {};"
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+    for name, host in {
+        "broker": "IP:127.0.0.1",
+        "impostor": "DNS:other.invalid",
+        "worker": "DNS:worker",
+    }.items():
+        lock = f"-passout pass:{KEY_PASSWORD}" if name == "worker" else "-nodes"
+        command = (
+            f"openssl req -x509 -newkey rsa:2048 -days 2 {lock} -keyout {name}.key -out {name}.pem "
+            f"-subj /CN={name} -addext subjectAltName={host}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+        pair = [(folder / f"{name}.{kind}").read_text() for kind in ("key", "pem")]
+        (folder / f"{name}.store").write_text("".join(pair))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def kafka(tmp_path_factory, keys):
+    users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("worker", "limited"))
+    properties = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": keys / "broker.store",
+        "listener.name.impostor.ssl.keystore.location": keys / "impostor.store",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": keys / "worker.pem",
+        "listener.name.ssl.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:worker;User:CN=worker",
+    }
+    for listener in ("listener.name.sasl_ssl", "listener.name.sasl_plaintext"):
+        properties[f"{listener}.plain.sasl.jaas.config"] = LOGIN.format("plain.PlainLoginModule", users)
+        for bits in (256, 512):
+            properties[f"{listener}.scram-sha-{bits}.sasl.jaas.config"] = LOGIN.format(
+                "scram.ScramLoginModule", ""
+            )
+    listeners = {name: name for name in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")} | {"IMPOSTOR": "SSL"}
+    with KafkaServer(tmp_path_factory.mktemp("secure-kafka"), properties, listeners) as server:
+        admin = AdminClient({"bootstrap.servers": server.address})
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            user = UserScramCredentialUpsertion(
+                "worker", ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
+            )
+            admin.alter_user_scram_credentials([user])["worker"].result()
+        yield server
+
+
+@pytest.fixture
+def secure(kafka, keys, stream_settings):
+    def settings(protocol="SASL_SSL", **changes):
+        values = {"brokers": f"127.0.0.1:{kafka.ports[protocol]}", "security_protocol": protocol}
+        if "SSL" in protocol:
+            values["ca_file"] = keys / "broker.pem"
+        if "SASL" in protocol:
+            values |= {"username": "worker", "password": SecretStr(PASSWORD)}
+        else:
+            values |= {"cert_file": keys / "worker.pem", "key_file": keys / "worker.key"}
+            values["key_password"] = SecretStr(KEY_PASSWORD)
+        return stream_settings.model_copy(
+            update={f"kafka_{key}": it for key, it in (values | changes).items()}
+        )
+
+    return settings
+
+
+@pytest.mark.parametrize(
+    ("protocol", "mechanism"),
+    [
+        ("SSL", "PLAIN"),
+        ("SASL_SSL", "PLAIN"),
+        ("SASL_SSL", "SCRAM-SHA-256"),
+        ("SASL_SSL", "SCRAM-SHA-512"),
+        ("SASL_PLAINTEXT", "SCRAM-SHA-512"),
+    ],
+)
+def test_a_post_is_judged_over(stream_settings, start_worker, secure, protocol, mechanism):
+    send(stream_settings, [post(1)])
+    worker = start_worker(settings=secure(protocol, sasl_mechanism=mechanism), delivery="exactly-once")
+    assert worker.until(lambda: judged(stream_settings)) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"password": SecretStr(PASSWORD + "-wrong")}, "Authentication failed"),
+        ({"ca_file": None}, "CERTIFICATE_VERIFY_FAILED"),
+        ({"protocol": "SSL", "key_password": SecretStr(KEY_PASSWORD + "-wrong")}, "Cannot load"),
+    ],
+    ids=["wrong password", "unknown broker", "wrong key password"],
+)
+def test_bad_credentials_stop_the_worker_without_showing_a_secret(secure, changes, cause):
+    done = ghirbal(secure(timeout_seconds=4, **changes), "run")
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert not any(word in done.stderr for word in (PASSWORD, KEY_PASSWORD, "Traceback"))
+
+
+def test_a_certificate_for_another_host_is_refused(kafka, keys, secure):
+    impostor = {"brokers": f"127.0.0.1:{kafka.ports['IMPOSTOR']}", "ca_file": keys / "impostor.pem"}
+    done = ghirbal(secure("SSL", timeout_seconds=4, **impostor), "run")
+    assert done.returncode == 1
+    assert "IP address mismatch" in done.stderr
+
+
+def test_missing_permissions_are_named_and_the_documented_ones_suffice(stream_settings, start_worker, secure):
+    settings = secure(username="limited").model_copy(update={"delivery": "exactly-once"})
+    admin = AdminClient({"bootstrap.servers": stream_settings.kafka_brokers})
+
+    def grant(operation, kind, *names, pattern="LITERAL"):
+        rules = [AclBinding(kind, name, pattern, "User:limited", "*", operation, "ALLOW") for name in names]
+        for rule in admin.create_acls(rules).values():
+            rule.result()
+
+    def fails_with(*words):
+        return eventually(lambda: all(map(start_worker(settings=settings).failure().__contains__, words)))
+
+    grant("READ", "TOPIC", settings.posts_topic, settings.flags_topic)
+    assert fails_with(f"WRITE the topic '{settings.flags_topic}'", f"WRITE the topic '{settings.dlq_topic}'")
+    grant("WRITE", "TOPIC", settings.decisions_topic, settings.flags_topic, settings.dlq_topic)
+    assert fails_with(f"transactional ids '{settings.kafka_group}-*'")
+    grant("WRITE", "TRANSACTIONAL_ID", f"{settings.kafka_group}-", pattern="PREFIXED")
+    assert fails_with(f"groups whose names start with '{settings.kafka_group}'")
+    grant("READ", "GROUP", settings.kafka_group, pattern="PREFIXED")
+
+    send(stream_settings, [post(1)])
+    [decision] = start_worker(settings=settings).until(
+        lambda: read_json(stream_settings, settings.decisions_topic)
+    )
+    assert decision["post_id"] == "1"

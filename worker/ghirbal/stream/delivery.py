@@ -1,0 +1,130 @@
+"""Writes a batch's outputs and commits its offsets. The delivery guarantee is `Outlet.deliver`."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Thread
+from typing import Any, Self
+
+from kafka import KafkaConsumer, errors
+from kafka.partitioner import murmur2
+from kafka.producer.future import FutureRecordMetadata
+
+from ghirbal.errors import GhirbalError
+from ghirbal.stream.batch import Batch
+from ghirbal.stream.checks import TopicLimits
+from ghirbal.stream.clients import connect_producer, milliseconds
+from ghirbal.stream.outputs import Output
+from ghirbal.stream.settings import StreamSettings
+
+TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidRecordError,
+    errors.InvalidTimestampError,
+    errors.InvalidTopicError,
+    errors.PolicyViolationError,
+)
+# One id for the life of the process: its next producer then aborts whatever the last one left open.
+_PROCESS = uuid.uuid4().hex
+
+
+class Outlet:
+    """After any error it must be closed, and reading must start again from the committed offsets."""
+
+    def __init__(self, settings: StreamSettings, consumer: KafkaConsumer, limits: TopicLimits) -> None:
+        self._consumer = consumer
+        self._limits = limits
+        self._transactional = settings.delivery == "exactly-once"
+        self._timeout = 2 * settings.kafka_timeout_seconds
+        self._producer = connect_producer(
+            settings,
+            transactional_id=f"{settings.kafka_group}-{_PROCESS}" if self._transactional else None,
+            transaction_timeout_ms=milliseconds(settings.kafka_timeout_seconds),
+            compression_type="lz4",
+            batch_size=max(1, min(2**17, *limits.room.values())),
+            max_request_size=max(limits.room.values()) + 2**20,
+            # The flush sends everything, so until then the sender may as well sleep.
+            linger_ms=1000,
+            # A transaction waits this long, at least once, for the last one's markers to be written.
+            retry_backoff_ms=10 if self._transactional else 100,
+        )
+
+    def deliver(self, batch: Batch, outputs: Sequence[Output]) -> None:
+        """No offset is committed until the broker has confirmed every output that came of it."""
+        if self._transactional:
+            self._producer.begin_transaction()
+        receipts = self._send(outputs)
+        self._producer.flush(self._timeout)
+        self._confirm(outputs, receipts)
+        self._commit(batch)
+
+    def _confirm(self, outputs: Sequence[Output], receipts: Sequence[FutureRecordMetadata]) -> None:
+        """`flush` only logs a failed send."""
+        for output, receipt in zip(outputs, receipts, strict=True):
+            if not receipt.succeeded():
+                try:
+                    receipt.get(self._timeout)
+                except (*TOO_LARGE, *REFUSALS) as error:
+                    if isinstance(error, TOO_LARGE) and self._limits.lower(output.topic, output.size):
+                        raise
+                    raise GhirbalError(
+                        f"The broker refuses a record of {output.size} bytes on '{output.topic}': {error}. "
+                        "Nothing was committed past it."
+                    ) from None
+
+    def _commit(self, batch: Batch) -> None:
+        """Either way the broker refuses the commit if the group has moved on without this worker."""
+        if self._transactional:
+            _within(self._timeout, self._producer.send_offsets_to_transaction, batch.offsets, batch.member)
+            _within(self._timeout, self._producer.commit_transaction)
+        else:
+            self._consumer.commit(batch.offsets)
+
+    def _send(self, outputs: Sequence[Output]) -> list[FutureRecordMetadata]:
+        # Kafka's usual choice of partition. The library would sort the partitions anew for each record.
+        counts = {topic: len(self._producer.partitions_for(topic)) for topic in {it.topic for it in outputs}}
+        return [
+            self._producer.send(
+                topic, value, key, headers, (murmur2(key) & 0x7FFFFFFF) % counts[topic] if key else None
+            )
+            for topic, key, value, headers in outputs
+        ]
+
+    def __enter__(self) -> Self:
+        if self._transactional:
+            try:
+                self._producer.init_transactions()
+            except errors.KafkaError:
+                self._producer.close(timeout=0)
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # With the broker away, closing goes on in the background until it is back.
+        with suppress(errors.KafkaError):
+            _within(2, self._close)
+
+    def _close(self) -> None:
+        if self._transactional:
+            with suppress(errors.KafkaError):
+                _within(self._timeout, self._producer.abort_transaction)
+        self._producer.close()
+
+
+def _within(seconds: float, call: Callable[..., object], *arguments: Any) -> None:
+    """kafka-python's transaction calls take no timeout, and can wait for ever."""
+    outcome: Future[object] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(call(*arguments))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=attempt, daemon=True).start()
+    try:
+        outcome.result(seconds)
+    except TimeoutError:
+        raise errors.KafkaTimeoutError(f"{call.__name__} took over {seconds:g} s") from None

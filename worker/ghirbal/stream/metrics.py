@@ -1,0 +1,56 @@
+"""The worker's Prometheus metrics. They are updated once a batch, to keep work out of the hot path."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Sequence
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from ghirbal.schema import ACTIONS, LANGUAGES, Decision
+from ghirbal.stream.batch import Batch
+
+SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+SCORE_SAMPLE = 16
+
+DECISIONS = Counter("ghirbal_decisions", "Posts judged and committed.", ["language", "action"])
+UNSCORED = Counter("ghirbal_unscored", "Posts decided without a score.", ["reason"])
+DEAD_LETTERS = Counter("ghirbal_dead_letters", "Records that were not posts.", ["cause"])
+TOMBSTONES = Counter("ghirbal_tombstones", "Records with no value, which are skipped.")
+EXPIRED = Counter("ghirbal_expired_posts", "Offsets that retention removed before they were read.")
+RECONNECTS = Counter("ghirbal_reconnects", "Times the Kafka clients were replaced after an error.")
+LAG = Gauge("ghirbal_lag", "Offsets not yet committed in a partition that this worker holds.", ["partition"])
+WAITING = Gauge("ghirbal_waiting", "1 while the worker waits for this.", ["on"])
+LOOP_AGE = Gauge("ghirbal_loop_age_seconds", "Time since the loop last went round.")
+STAGE_SECONDS = Histogram(
+    "ghirbal_stage_seconds", "Time that a batch spends in a stage.", ["stage"], buckets=SECONDS
+)
+DELAY = Histogram("ghirbal_delay_seconds", "Age of a batch's oldest record at its commit.", buckets=SECONDS)
+SCORE = Histogram("ghirbal_score", "A sample of scores, to show drift.", ["language", "task"], buckets=SCORES)
+
+# Prometheus sees no increase in a series that is born above zero.
+UNSCORED.labels("model_failed")
+for _action in ACTIONS:
+    for _language in (*LANGUAGES, "other"):
+        DECISIONS.labels(_language, _action)
+
+
+def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
+    for (language, action), count in Tally((each.language, each.action) for each in decisions).items():
+        DECISIONS.labels(_language_label(language), action).inc(count)
+    for reason, count in Tally(each.reasons[0] for each in decisions if each.scores is None).items():
+        UNSCORED.labels(reason).inc(count)
+    causes = Tally(error.cause for error in batch.errors)
+    for cause, count in causes.items():
+        DEAD_LETTERS.labels(cause).inc(count)
+    TOMBSTONES.inc(len(batch.entries) - len(decisions) - causes.total())
+    for each in decisions[::SCORE_SAMPLE]:
+        if each.scores:
+            SCORE.labels(_language_label(each.language), "offensive").observe(each.scores.offensive)
+            SCORE.labels(_language_label(each.language), "hate").observe(each.scores.hate)
+    if times := [entry.record.timestamp for entry in batch.entries if entry.record.timestamp > 0]:
+        DELAY.observe(max(0, time.time() - min(times) / 1000))
+
+
+def _language_label(language: str) -> str:
+    return language if language in LANGUAGES else "other"

@@ -1,0 +1,129 @@
+"""The loop: poll, judge, produce, confirm, commit."""
+
+import time
+from collections.abc import Callable
+
+import structlog
+from kafka.errors import KafkaError
+
+from ghirbal.errors import ModelUnavailableError
+from ghirbal.moderator import Moderator
+from ghirbal.schema import Decision
+from ghirbal.settings import Settings
+from ghirbal.stream import metrics
+from ghirbal.stream.batch import Batch
+from ghirbal.stream.checks import TopicLimits, check_cluster, explain_refusal
+from ghirbal.stream.clients import reaching_kafka
+from ghirbal.stream.dead_letters import DeadLetterWatch
+from ghirbal.stream.delivery import Outlet
+from ghirbal.stream.health import Health, Obstacle
+from ghirbal.stream.intake import Intake
+from ghirbal.stream.outputs import outputs_of
+
+FIRST_WAIT_SECONDS = 0.25
+LONGEST_WAIT_SECONDS = 5.0
+MODEL_CHECK_SECONDS = 15
+FIRST_BATCH_CHARS = 10_000
+
+log = structlog.get_logger(__name__)
+
+
+class Worker:
+    """Waits out any failure of Kafka or the model. Raises GhirbalError for what only a person can mend."""
+
+    def __init__(self, settings: Settings, connect: Callable[[Settings], Moderator] = Moderator) -> None:
+        self.health = Health(settings.kafka_poll_interval_seconds)
+        self._settings = settings
+        self._connect = connect
+        self._limits = TopicLimits()
+        self._dead_letters = DeadLetterWatch(settings.dead_letter_stop_seconds)
+        self._batch_chars = min(FIRST_BATCH_CHARS, settings.batch_chars)
+        self._wait_seconds = FIRST_WAIT_SECONDS
+        self._judged_at = time.monotonic()
+        self._stopping = False
+
+    def stop(self) -> None:
+        """`run` returns once the batch in hand is committed. Takes no lock, so a signal may call it."""
+        self._stopping = True
+
+    def run(self) -> None:
+        with reaching_kafka(self._settings):
+            check_cluster(self._settings, self._settings.posts_topic, self._limits)
+        moderator = self._wait_for_models()
+        while moderator and not self._stopping:
+            try:
+                self._serve(moderator)
+            except KafkaError as error:
+                if refusal := explain_refusal(error, self._settings):
+                    raise refusal from None
+                metrics.RECONNECTS.inc()
+                self._wait("kafka", error)
+        log.info("stopped")
+
+    def _serve(self, moderator: Moderator) -> None:
+        """One set of Kafka clients, from the committed offsets until the first error."""
+        settings = self._settings
+        check_cluster(settings, settings.posts_topic, self._limits)
+        with Intake(settings) as intake, Outlet(settings, intake.consumer, self._limits) as outlet:
+            while not self._stopping:
+                batch = intake.next_batch(self._batch_chars)
+                if batch is None:
+                    self.health.beat("group")
+                    continue
+                try:
+                    decisions = self._judge(moderator, batch)
+                except ModelUnavailableError as error:
+                    self._wait("model", error)
+                    continue
+                if batch.offsets:
+                    with metrics.STAGE_SECONDS.labels("deliver").time():
+                        outputs = list(outputs_of(batch, decisions, settings, self._limits.room))
+                        outlet.deliver(batch, outputs)
+                    intake.done(batch)
+                    metrics.count_batch(batch, decisions)
+                    self._wait_seconds = FIRST_WAIT_SECONDS
+                self._dead_letters.observe(batch, time.monotonic())
+                self.health.beat(None)
+
+    def _judge(self, moderator: Moderator, batch: Batch) -> list[Decision]:
+        began = time.monotonic()
+        if not (posts := batch.posts):
+            # Triton's own health checks stay green after its model has died.
+            if began - self._judged_at > MODEL_CHECK_SECONDS or self.health.waiting_on == "model":
+                moderator.check_models()
+                self._judged_at = began
+            return []
+        decisions = moderator.moderate(posts)
+        self._judged_at = time.monotonic()
+        seconds = self._judged_at - began
+        metrics.STAGE_SECONDS.labels("judge").observe(seconds)
+        self._resize_batches(sum(entry.chars for entry in batch.entries), seconds)
+        return decisions
+
+    def _resize_batches(self, chars: int, seconds: float) -> None:
+        """Aims at a tenth of the poll interval, however slow the model is."""
+        if seconds > self._settings.kafka_poll_interval_seconds / 10:
+            self._batch_chars = max(1, chars // 2)
+        elif chars > self._batch_chars / 2:
+            self._batch_chars = min(2 * self._batch_chars, self._settings.batch_chars)
+
+    def _wait_for_models(self) -> Moderator | None:
+        while not self._stopping:
+            try:
+                moderator = self._connect(self._settings)
+                moderator.check_models()
+            except ModelUnavailableError as error:
+                self._wait("model", error)
+            else:
+                log.info("started", group=self._settings.kafka_group, delivery=self._settings.delivery)
+                return moderator
+        return None
+
+    def _wait(self, obstacle: Obstacle, error: Exception) -> None:
+        self.health.beat(obstacle)
+        seconds = min(self._wait_seconds, self._settings.kafka_poll_interval_seconds / 10)
+        self._wait_seconds = min(2 * seconds, LONGEST_WAIT_SECONDS)
+        log.warning("waiting", on=obstacle, error=str(error), seconds=seconds)
+        deadline = time.monotonic() + seconds
+        while not self._stopping and time.monotonic() < deadline:
+            time.sleep(0.05)
