@@ -80,7 +80,9 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ConsoleSetting
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _merge(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        key: _merge(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
         for key, value in over.items()
     }
 
@@ -90,7 +92,9 @@ def _refuse_unknown_variables(keys: list[str]) -> None:
     for variable in os.environ:
         name = variable.upper().partition("__")[0]
         if name.startswith(PREFIX) and name not in known:
-            hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1, 0.8))
+            hint = "".join(
+                f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1, 0.8)
+            )
             raise GhirbalError(f"{variable} is not a setting.{hint}")
 
 

@@ -1,14 +1,18 @@
 """Finds, opens and seals model folders."""
 
 import hashlib
+import json
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.manifest import Manifest
+from ghirbal.text.ngrams import LinearModel
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
+IDENTIFIER = BUNDLED / "languages.npz"
 
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
@@ -16,6 +20,7 @@ ENCODER = "encoder.onnx"
 NGRAMS = "ngrams.npz"
 SPELLING = "spelling.json"
 WEIGHTS = "weights.safetensors"
+CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS)
 
 
 def find_model(model: str, repository: Path) -> Path:
@@ -64,3 +69,27 @@ def open_manifest(folder: Path) -> Manifest:
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     text = manifest.model_dump_json(indent=1, exclude={"fingerprint"})
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+
+
+def update_manifest(folder: Path, **changes: object) -> None:
+    write_manifest(folder, read_manifest(folder).model_copy(update=changes))
+
+
+def read_linear(path: Path) -> dict[str, LinearModel]:
+    with np.load(path, allow_pickle=False) as arrays:
+        names = {key.partition(".")[0] for key in arrays}
+        return {
+            name: LinearModel(*(arrays[f"{name}.{part}"] for part in ("table", "scale", "bias")))
+            for name in names
+        }
+
+
+def write_linear(path: Path, models: dict[str, LinearModel]) -> None:
+    arrays = {
+        f"{name}.{part}": array for name, model in models.items() for part, array in vars(model).items()
+    }
+    np.savez_compressed(path, **arrays)
+
+
+def read_spelling(folder: Path) -> list[str]:
+    return json.loads((folder / SPELLING).read_bytes()) if (folder / SPELLING).exists() else []

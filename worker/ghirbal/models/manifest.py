@@ -51,9 +51,10 @@ class Calibration(Part):
 
 
 class Sieve(Part):
-    """A text is cleared without the encoder when both of its sieve scores are below these."""
+    """A text is cleared without the encoder when the sieve's log-odds and peak are all below these."""
 
-    whole: float
+    offensive: float
+    hate: float
     peak: float
 
 
@@ -75,6 +76,7 @@ class Manifest(Part):
     aspects: dict[str, Aspect] = {}
     normalisation: Normalisation = Normalisation()
     calibration: dict[Language, dict[Task, Calibration]] = {}
+    ngrams: bool = False
     category_ngrams: float = 0.0
     sieve: dict[Language, Sieve] = {}
     thresholds: dict[Language, dict[Task, Thresholds]] = {}

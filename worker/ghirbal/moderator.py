@@ -1,0 +1,159 @@
+"""Posts in, decisions out. Every interface calls this."""
+
+import hashlib
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ghirbal.errors import GhirbalError, describe_invalid
+from ghirbal.findings import Assessor, Finding
+from ghirbal.models.folder import IDENTIFIER, read_linear
+from ghirbal.models.manifest import Manifest
+from ghirbal.models.scorer import Scorer
+from ghirbal.policy import Policy, strictest
+from ghirbal.routing import Reading, Router, Window
+from ghirbal.schema import SCHEMA_VERSION, Action, Decision, Post, Reason, timestamp
+from ghirbal.settings import Settings, read_toml
+from ghirbal.text.language import identify, unsupported_language
+from ghirbal.text.normalise import fold, tidy
+from ghirbal.text.windows import script_parts, windows
+
+# Bounds the memory of a call, however many posts it is given.
+_BATCH_CHARS = 400_000
+
+
+@dataclass(slots=True)
+class _Case:
+    """A post on its way through. `pieces` holds its windows, then their parts in each script."""
+
+    post: Post
+    text: str = ""
+    unscored: Reason | None = None
+    foreign: str | None = None
+    window_count: int = 0
+    pieces: list[str] = field(default_factory=list)
+    windows: list[Window] = field(default_factory=list)
+
+
+class Moderator:
+    """`scorers` supplies ready scorers by the model names in the routes; others are built from the settings."""
+
+    def __init__(
+        self, settings: Settings | None = None, *, scorers: Mapping[str, Scorer] | None = None
+    ) -> None:
+        self.settings = settings or Settings.load()
+        self.policy = load_policy(self.settings.policy)
+        self._identifier = read_linear(IDENTIFIER)["languages"]
+        self._router = Router(self.settings, scorers or {})
+        self._assessor = Assessor(self.policy)
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [scorer.manifest for scorer in self._router.scorers.values()]
+
+    def check_models(self) -> None:
+        """Raises ModelUnavailableError unless every route's model can score a text."""
+        self._router.check()
+
+    def moderate(self, posts: Iterable[Post | str]) -> list[Decision]:
+        """One decision for each post, in order. Raises ModelUnavailableError rather than guess."""
+        if isinstance(posts, str):
+            raise TypeError("moderate() takes a list of posts; put a single text in one: moderate([text])")
+        decisions: list[Decision] = []
+        for cases in self._batches(posts):
+            pieces = list(dict.fromkeys(piece for case in cases for piece in case.pieces))
+            languages = dict(zip(pieces, identify(self._identifier, pieces), strict=True))
+            for case in cases:
+                case.windows = [
+                    Window(piece, "und" if case.foreign else languages[piece]) for piece in case.pieces
+                ]
+            readings = self._router.read(
+                list(dict.fromkeys(window for case in cases for window in case.windows))
+            )
+            now = timestamp(time.time())
+            for case in cases:
+                found = [reading for window in case.windows for reading in readings[window]]
+                decisions.append(self._decide(case, found, len(decisions) + 1, now))
+        return decisions
+
+    def _batches(self, posts: Iterable[Post | str]) -> Iterator[list[_Case]]:
+        cases, size = [], 0
+        for post in posts:
+            cases.append(case := self._prepare(post if isinstance(post, Post) else Post(post)))
+            size += len(case.text)
+            if size > _BATCH_CHARS:
+                yield cases
+                cases, size = [], 0
+        yield cases
+
+    def _prepare(self, post: Post) -> _Case:
+        raw = post.text or ""
+        limit = self.settings.max_text_chars
+        # A few ligatures spell out as whole phrases, so the limit holds after normalising too.
+        if len(raw) > limit or len(text := fold(tidied := tidy(raw))) > 2 * limit:
+            return _Case(post, unscored="text_too_long")
+        if not text:
+            return _Case(post, unscored="no_text")
+        whole = windows(text)
+        pieces = whole + [part for window in whole for part in script_parts(window)]
+        return _Case(post, text, None, unsupported_language(tidied), len(whole), pieces)
+
+    def _decide(self, case: _Case, readings: list[Reading | None], place: int, now: str) -> Decision:
+        post, source = case.post, case.post.source
+        findings = [self._assessor.assess(reading, case.window_count) for reading in readings if reading]
+        worst = max(findings, key=Finding.severity, default=None)
+        action: Action = worst.action if worst else "allow"
+        action, reasons = self.policy.apply_rules(action, worst.labels if worst else None, case.text)
+        doubts = self._doubts(case, len(findings) < len(readings))
+        if doubts and doubts != ["no_text"]:
+            action = strictest(action, "review")
+
+        manifest = worst.manifest if worst else self._router.manifest_for("und")
+        position = f"{source.topic}:{source.partition}:{source.offset}" if source else str(place)
+        post_id = position if post.id is None else str(post.id)
+        identity = f"{post_id!r} {source} {manifest.fingerprint} {self.policy.digest} {post.text}"
+        return Decision(
+            SCHEMA_VERSION,
+            hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:32],
+            post_id,
+            action,
+            (worst.reasons if worst else []) + reasons + doubts,
+            case.foreign or _main_language(case),
+            worst.labels if worst else None,
+            worst.scores if worst else None,
+            manifest.tag,
+            self.policy.tag,
+            now,
+            source,
+            worst.limits if worst and action != "allow" else None,
+            worst.aspects() if worst else None,
+        )
+
+    def _doubts(self, case: _Case, failed: bool) -> list[Reason]:
+        """Why no model can be said to have read the whole post."""
+        doubts: list[Reason] = [case.unscored] if case.unscored else []
+        if failed:
+            doubts.append("model_failed")
+        if case.foreign and self.policy.unsupported_language == "review":
+            doubts.append("unsupported_language")
+        return doubts
+
+
+def _main_language(case: _Case) -> str:
+    if case.window_count < 2:
+        return case.windows[0].language if case.windows else "und"
+    return Counter(window.language for window in case.windows[: case.window_count]).most_common(1)[0][0]
+
+
+def load_policy(path: Path | None) -> Policy:
+    if path is None:
+        return Policy()
+    try:
+        return Policy.model_validate({"name": re.sub(r"[^\w.-]", "-", path.stem)} | read_toml(path))
+    except ValidationError as error:
+        raise GhirbalError(f"Bad policy {path}: {describe_invalid(error)}") from None

@@ -1,0 +1,63 @@
+"""Which language a text is in. CLD2 knows languages at large; Ghirbal's n-grams know Tunisian and Arabizi."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pycld2
+
+from ghirbal.schema import LANGUAGES, Language
+from ghirbal.text.ngrams import LinearModel, Ngrams
+
+# The identifier's columns: Tunisian against other Arabic, then each Latin-script language against the rest.
+COLUMNS: tuple[Language, ...] = ("aeb", "ar-Latn", "en", "fr")
+
+_SUPPORTED = {"ar", "en", "fr", "un", "sco", "xxx"}
+_MODERN_CODES = {"iw": "he", "jw": "jv"}
+# CLD2 has no Arabizi and takes much of it for something rare, so in the Latin and Arabic scripts it is believed
+# only about languages that it knows well.
+_WELL_KNOWN = {
+    *["es", "pt", "it", "de", "nl", "tr", "pl", "ro", "cs", "sk", "hu", "sv", "da", "no", "fi", "id", "ms", "vi", "tl", "sw", "hr", "sr", "bs", "sl", "sq", "ca", "lt", "lv", "et", "az"],
+    *["fa", "ur", "ps", "ku", "sd", "ug"],
+}
+_OTHER_SCRIPT = re.compile(
+    r"[^\W\d\x00-\u036f\u0600-\u08ff\u1d00-\u2bff\ufb50-\uff5e\U0001d400-\U0001ffff]{2}"
+)
+_LEAST_BYTES = 24
+_LEAST_PERCENT = 30
+_LEAST_SCORE = 300
+
+
+def identify(model: LinearModel, texts: Sequence[str]) -> list[Language]:
+    """The supported language of each normalised text, or `und`."""
+    if not texts:
+        return []
+    ngrams = Ngrams(texts)
+    odds = model.whole(ngrams)
+    arabic, latin = ngrams.count_between("\u0621", "\u064a"), ngrams.count_between("a", "z")
+    tunisian, unknown = LANGUAGES.index(COLUMNS[0]), LANGUAGES.index("und")
+    likeliest = np.array([LANGUAGES.index(language) for language in COLUMNS[1:]])[odds[:, 1:].argmax(1)]
+    chosen = np.where(
+        arabic > latin * 0.8,
+        np.where(odds[:, 0] > 0, tunisian, LANGUAGES.index("ar")),
+        np.where((latin > 0) & (odds[:, 1:].max(1) > -0.5), likeliest, unknown),
+    )
+    return [LANGUAGES[index] for index in chosen.tolist()]
+
+
+def unsupported_language(tidied: str) -> str | None:
+    """The code of a language that no model reads, when a good part of the post is clearly in it."""
+    try:
+        reliable, size, found = pycld2.detect(tidied, isPlainText=True)
+    except pycld2.error:
+        return None
+    for _, code, percent, score in found:
+        if percent < _LEAST_PERCENT or code in _SUPPORTED:
+            continue
+        if code in _WELL_KNOWN:
+            clear = reliable and size * percent >= _LEAST_BYTES * 100 and score >= _LEAST_SCORE
+        else:
+            clear = _OTHER_SCRIPT.search(tidied) is not None
+        if clear:
+            return "und" if code.startswith("xx-") else _MODERN_CODES.get(code, code)
+    return None

@@ -1,0 +1,53 @@
+"""One spelling for every character that a reader would take for the same letter."""
+
+import re
+import unicodedata
+
+_LOOK_ALIKES = dict(
+    zip(
+        "авсеһніјкморԛгѕтиѵԝхуԁпαβεηικνορτυχωγıɑɡßœæىةکیېےۍھہەۃٱڪگڭڨڧڤڢڥپچژ،؛؟’‘“”«»–—#_",
+        [*"abcehhijkmopqrstuvwxydnabenikvoptuxwyiag", "ss", "oe", "ae"]
+        + [*"يهكييييههههاكككققفففبجز"]
+        + [*',;?\'\'""""--  '],
+        strict=True,
+    )
+)
+# Small capitals, boxed letters and letters with a stroke have no decomposition, but their names give them away.
+_LATIN_NAME = re.compile(r"LATIN (?:(?:SMALL|CAPITAL|LETTER) )+([A-Z])(?: WITH .*)?$")
+_UNSEEN = re.compile("[\u0640\u115f\u1160\u3164\uffa0\ufffc\ufffd\U0001f3fb-\U0001f3ff]")
+_MOST_REMEMBERED = 50_000
+
+
+def _fold(character: str) -> str:
+    if character.isspace() or character == "\u2800":
+        return " "
+    kind = unicodedata.category(character)
+    if kind in ("Mn", "Me", "Cc", "Cf", "Cs", "Co") or _UNSEEN.match(character):
+        return ""
+    if kind == "Nd":
+        return str(unicodedata.digit(character))
+    if character in _LOOK_ALIKES:
+        return _LOOK_ALIKES[character]
+    plain = unicodedata.normalize("NFKD", character).lower()
+    if plain != character:
+        return "".join(map(_fold, plain))
+    named = _LATIN_NAME.search(unicodedata.name(character, ""))
+    return named[1].lower() if named else character
+
+
+class _Table(dict[int, str]):
+    """Filled on demand: working out all of Unicode would add seconds to start-up."""
+
+    def __missing__(self, code: int) -> str:
+        folded = _fold(chr(code))
+        if len(self) < _MOST_REMEMBERED:
+            self[code] = folded
+        return folded
+
+
+_TABLE = _Table()
+
+
+def fold_letters(text: str) -> str:
+    """Lower case, without accents, vowel marks, tatweel, invisible characters or look-alikes."""
+    return text.translate(_TABLE)

@@ -1,0 +1,99 @@
+"""Hashed character and word n-grams of a whole batch at once, and linear models over them.
+
+The hashes are part of the model format: changing one makes every stored table meaningless.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+_LONGEST = 5
+_PEAK_WORDS = 3
+_ODD = np.uint32(0x9E3779B1)
+_GAP = "\0" * (_LONGEST - 1)
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    values = values * _ODD
+    values ^= values >> np.uint32(15)
+    return values * np.uint32(0x85EBCA6B)
+
+
+class Ngrams:
+    """Character 2- to 5-grams, words and pairs of words of normalised texts.
+
+    Each text is followed by a blank word that belongs to nobody, so no n-gram reaches the next text.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        joined = "".join([f" {text} {_GAP}" for text in texts]) + _GAP
+        codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
+        size = len(codes) - len(_GAP)
+        self._codes = codes
+        self.word_starts = np.flatnonzero(codes[:size] == ord(" "))
+        self.blank = codes[self.word_starts + 1] == 0
+        self.text_ends = np.flatnonzero(self.blank)
+        self.text_starts = np.concatenate([[0], self.text_ends[:-1] + 1])
+
+        self.by_character = []
+        hashes = _mix(codes[:size])
+        for extra in range(1, _LONGEST):
+            hashes = _mix(hashes + codes[extra : size + extra])
+            self.by_character.append(hashes)
+        words = _mix(np.add.reduceat(self.by_character[0], self.word_starts, dtype=np.uint32))
+        self.by_word = [words, _mix(_mix(words) + np.roll(words, -1))]
+
+    def count_between(self, first: str, last: str) -> np.ndarray:
+        """How many characters of each text lie in a range."""
+        inside = (self._codes >= ord(first)) & (self._codes <= ord(last))
+        return np.add.reduceat(inside, self.word_starts[self.text_starts], dtype=np.int32)
+
+    def word_sums(self, table: np.ndarray) -> np.ndarray:
+        """For each word, the sum of the table's rows for the n-grams that start in it."""
+        first, *others = (table.take(rows_of(hashes, len(table)), axis=0) for hashes in self.by_character)
+        by_character = first.astype(np.int16)
+        for rows in others:
+            by_character += rows
+        # Differences of a running total are several times quicker than reduceat over short runs.
+        totals = np.cumsum(by_character, axis=0, dtype=np.int32)
+        sums = np.diff(totals.take(np.append(self.word_starts[1:], 0) - 1, axis=0), axis=0, prepend=0)
+        for hashes in self.by_word:
+            sums += table.take(rows_of(hashes, len(table)), axis=0)
+        sums[self.blank] = 0
+        return sums
+
+
+def rows_of(hashes: np.ndarray, size: int) -> np.ndarray:
+    """The row of each hash in a table whose size is a power of two."""
+    return hashes >> np.uint32(33 - size.bit_length())
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """Linear scores over TF-IDF n-grams. Integer sums make them the same in any batch.
+
+    Column 0 of the int8 `table` holds each n-gram's squared IDF; the others hold weights.
+    """
+
+    table: np.ndarray
+    scale: np.ndarray
+    bias: np.ndarray
+
+    def whole(self, ngrams: Ngrams) -> np.ndarray:
+        return self._whole(ngrams, ngrams.word_sums(self.table))
+
+    def whole_and_peak(self, ngrams: Ngrams) -> tuple[np.ndarray, np.ndarray]:
+        """The peak is the evidence in the worst three words running, which no padding can lower."""
+        sums = ngrams.word_sums(self.table)
+        runs = sums[:, 1:].copy()
+        reach = ~ngrams.blank
+        for step in range(1, _PEAK_WORDS):
+            reach = reach[:-1] & ~ngrams.blank[step:]
+            runs[:-step] += sums[step:, 1:] * reach[:, None]
+        peak = np.maximum.reduceat(runs, ngrams.text_starts) * self.scale[1:]
+        return self._whole(ngrams, sums), peak
+
+    def _whole(self, ngrams: Ngrams, sums: np.ndarray) -> np.ndarray:
+        totals = np.add.reduceat(sums, ngrams.text_starts) * self.scale
+        return totals[:, 1:] / np.sqrt(np.maximum(totals[:, :1], 1)) + self.bias
