@@ -1,0 +1,75 @@
+"""Other ways to spell a post: in Arabizi, or disguised in ways that the normaliser cannot undo."""
+
+import random
+from itertools import zip_longest
+
+from ghirbal.text.letters import fold_letters
+
+# A spelling listed twice is twice as likely.
+_ARABIZI = {
+    letter: spellings.split("|")
+    for letter, spellings in {
+        "ا": "a|a|a|e", "ب": "b", "ت": "t", "ث": "th", "ج": "j", "ح": "7|7|7|h", "خ": "5|kh", "د": "d",
+        "ذ": "dh|d|th", "ر": "r", "ز": "z", "س": "s|s|ss", "ش": "ch|ch|ch|sh", "ص": "s|s|ss", "ض": "dh|dh|th",
+        "ط": "t", "ظ": "dh|th", "ع": "3|3|3|3|a", "غ": "gh|gh|8", "ف": "f", "ق": "9|9|9|k|g|q", "ك": "k",
+        "ل": "l", "م": "m", "ن": "n", "ه": "h", "و": "ou|ou|o|u", "ي": "i|i|i|y", "ء": "2|",
+    }.items()
+}  # fmt: skip
+_LONG_VOWELS = "اوي"
+_SHORT_VOWELS = "aaaaeeeiio"
+_DIGITS = str.maketrans("aeiost", "431057")
+
+
+def to_arabizi(text: str, dice: random.Random) -> str:
+    return " ".join(_word_in_arabizi(word, dice) for word in fold_letters(text).split())
+
+
+def _word_in_arabizi(word: str, dice: random.Random) -> str:
+    """Arabic script leaves out the short vowels that Arabizi writes, so they are guessed."""
+    spelt = ""
+    if word.startswith("ال") and len(word) > 4:
+        spelt, word = dice.choice(["el ", "el", "l", "l ", "il "]), word[2:]
+    vowel_before = True
+    for at, (letter, following) in enumerate(zip_longest(word, word[1:], fillvalue="")):
+        if letter == "ه" and not following and at > 1:
+            spelt += "a"
+        elif letter in "وي" and (at == 0 or following == "ا" or word[at - 1] == "ا"):
+            spelt += "w" if letter == "و" else "y"
+        else:
+            spelt += dice.choice(_ARABIZI.get(letter, [letter]))
+        joins = (
+            letter in _ARABIZI
+            and letter not in _LONG_VOWELS
+            and following in _ARABIZI
+            and following not in _LONG_VOWELS
+        )
+        ending = following == "ه" and at == len(word) - 2
+        vowel = joins and not ending and dice.random() < (0.45 if vowel_before else 0.9)
+        spelt += dice.choice(_SHORT_VOWELS) if vowel else ""
+        vowel_before = vowel or letter in _LONG_VOWELS
+    return spelt
+
+
+def disguise(text: str, dice: random.Random) -> str:
+    words = text.split()
+    if dice.random() < 0.15:
+        start = dice.randrange(len(words))
+        return " ".join([*words[:start], "".join(words[start : start + 5]), *words[start + 5 :]])
+    return " ".join(
+        _disguise_word(word, dice) if len(word) > 3 and dice.random() < 0.35 else word for word in words
+    )
+
+
+def _disguise_word(word: str, dice: random.Random) -> str:
+    at = dice.randrange(1, len(word) - 1)
+    before, letter, after = word[:at], word[at], word[at + 1 :]
+    return dice.choice(
+        [
+            before + after,
+            before + "*" + after,
+            before + letter * 2 + after,
+            before + after[0] + letter + after[1:],
+            before + dice.choice(" .-*/") + letter + after,
+            before + letter.translate(_DIGITS) + after,
+        ]
+    )

@@ -1,0 +1,104 @@
+"""Exports a network to ONNX with int8 weights and activations.
+
+Activation ranges are fixed here, from sample posts, so that a score never depends on its batch. Weights use
+seven bits: without VNNI, x86 adds pairs of 8-bit products in 16 bits, and full-range weights would saturate.
+"""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+_WEIGHT_LIMIT = 63
+# Layers this small cost nothing, and the logits are better left exact.
+_LEAST_WEIGHTS = 50_000
+
+
+class Int8Linear(nn.Module):
+    """A few channels of a transformer's states are far larger than the rest. Part of each channel's range moves
+    into the weights, as in SmoothQuant (Xiao et al. 2023), so that the small ones keep their precision."""
+
+    def __init__(self, linear: nn.Linear, inputs: Tensor) -> None:
+        super().__init__()
+        low, high = inputs
+        reach = torch.maximum(-low, high)
+        spread = reach.clamp(min=reach.median()) ** 0.75
+        least, most = float((low / spread).min().clamp(max=0)), float((high / spread).max().clamp(min=1e-6))
+        step = (most - least) / 255
+        weights = linear.weight.detach() * spread
+        steps = weights.abs().amax(1).clamp(min=1e-9) / _WEIGHT_LIMIT
+        self.shrink, self.step = nn.Buffer(1 / spread), nn.Buffer(torch.tensor(step))
+        self.zero = nn.Buffer(torch.tensor(round(-least / step), dtype=torch.uint8))
+        self.weights = nn.Buffer((weights / steps[:, None]).round().to(torch.int8).T.contiguous())
+        self.steps, self.bias = nn.Buffer(steps), linear.bias
+
+    def forward(self, states: Tensor) -> Tensor:
+        symbolic = torch.onnx.ops.symbolic
+        whole = symbolic(
+            "QuantizeLinear",
+            (states * self.shrink, self.step, self.zero),
+            dtype=torch.uint8,
+            shape=states.shape,
+        )
+        inputs = (whole, self.weights, self.step, self.steps, self.zero, None, self.bias)
+        shape = (*states.shape[:-1], len(self.steps))
+        return symbolic(
+            "com.microsoft::MatMulIntegerToFloat", inputs, dtype=states.dtype, shape=shape, version=1
+        )
+
+
+class Int8Embedding(nn.Module):
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        rows = embedding.weight.detach()
+        self.steps = nn.Buffer(rows.abs().amax(1, keepdim=True).clamp(min=1e-9) / 127)
+        self.rows = nn.Buffer((rows / self.steps).round().to(torch.int8))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(ids, self.rows).float() * nn.functional.embedding(ids, self.steps)
+
+
+def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> None:
+    """`model` maps a batch of unpadded ids to logits; `samples` are the ids of typical posts."""
+    model = copy.deepcopy(model).cpu().eval()
+    ranges = _input_ranges(model, samples)
+    for name, module in list(model.named_modules()):
+        if isinstance(module, nn.Linear) and module in ranges:
+            model.set_submodule(name, Int8Linear(module, ranges[module]))
+        elif type(module) is nn.Embedding and module.weight.numel() > 20 * _LEAST_WEIGHTS:
+            model.set_submodule(name, Int8Embedding(module))
+    example = torch.tensor([max(samples, key=len)[:16]] * 3)
+    any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model, (example,), input_names=["ids"], dynamic_shapes=[any_size], verbose=False
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with the paths of the machine that trained it.
+    program.save(path, external_data=False)
+
+
+@torch.no_grad()
+def _input_ranges(model: nn.Module, samples: Sequence[Sequence[int]]) -> dict[nn.Module, Tensor]:
+    """The least and greatest value of each input channel of each large linear layer."""
+    ranges: dict[nn.Module, Tensor] = {}
+
+    def observe(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        seen = inputs[0].flatten(0, -2)
+        ranges[layer] = torch.stack(torch.cat([seen, ranges.get(layer, seen)]).aminmax(dim=0))
+
+    large = [
+        each
+        for each in model.modules()
+        if isinstance(each, nn.Linear) and each.weight.numel() > _LEAST_WEIGHTS
+    ]
+    hooks = [layer.register_forward_pre_hook(observe) for layer in large]
+    for length in {len(ids) for ids in samples}:
+        model(torch.tensor([ids for ids in samples if len(ids) == length]))
+    for hook in hooks:
+        hook.remove()
+    return ranges

@@ -1,0 +1,131 @@
+"""A recipe: everything that decides a model, as a TOML file that may extend another."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+
+from ghirbal.errors import GhirbalError, describe_invalid
+from ghirbal.models.architecture import HeadKind, Pooling
+from ghirbal.models.manifest import Normalisation, Part
+from ghirbal.schema import Language
+from ghirbal.settings import read_toml
+from ghirbal_training.tasks import HEADS
+from ghirbal_training.thresholds import Promise
+
+RECIPES = Path(__file__).parent / "recipes"
+
+
+class Share(Part):
+    """How much of a corpus's training split is used, and how much each post counts."""
+
+    weight: PositiveFloat = 1.0
+    most: PositiveInt | None = None
+    repeat: PositiveInt = 1
+
+
+class Augment(Part):
+    """How many posts of each kind are made from the training split."""
+
+    written: int = 0
+    arabizi: int = 0
+    disguised: int = 0
+    padded: int = 0
+    contextual: int = 0
+    # Fills the masks for `contextual`. The recipe's encoder does when this is unset.
+    language_model: str | None = None
+
+
+class Translate(Part):
+    """Training posts in the languages `source` are replaced by their translations."""
+
+    translator: str
+    source: tuple[Language, ...]
+    prefix: str = ""
+
+
+class Recipe(Part):
+    encoder: str
+    layers: int | None = Field(None, ge=0)
+    vocabulary: PositiveInt | None = None
+    new_words: int = 0
+    pooling: Pooling = "first"
+    head: HeadKind = "mlp"
+    tasks: dict[str, PositiveFloat] = {"offensive": 1.0, "hate": 1.0, "category": 1.0}
+
+    corpora: dict[str, Share] = {}
+    # The corpora, with weights, whose development splits choose checkpoints and thresholds. Unset: `corpora`.
+    development: dict[str, PositiveFloat] = {}
+    licensed_only: bool = False
+    normalisation: Normalisation = Normalisation()
+    translate: Translate | None = None
+    augment: Augment = Augment()
+    balance: Literal["none", "weights", "oversample", "undersample"] = "none"
+
+    # Every pair of a batch size and a rate is one run of the grid.
+    batch_size: tuple[PositiveInt, ...] = (32,)
+    rate: tuple[PositiveFloat, ...] = (2e-5,)
+    head_rate: PositiveFloat | None = None
+    embedding_rate: float | None = None
+    frozen: bool = False
+    epochs: PositiveFloat = 3
+    max_steps: PositiveInt | None = None
+    warm_up_steps: int = 500
+    max_tokens: PositiveInt = 128
+    token_dropout: float = Field(0.0, ge=0, lt=1)
+    checks_per_epoch: PositiveInt = 2
+    seed: int = 0
+
+    # For each task, how many of the grid's best checkpoints answer. With 0, one checkpoint answers all.
+    ensemble: int = Field(0, ge=0)
+    further_tuning: tuple[str, ...] = ()
+    gpu_weights: bool = True
+    ngrams: bool = False
+    sieve: bool = False
+    # Text for the vocabulary and the sieve. Its labels, if it has any, are not used.
+    unlabelled: dict[str, PositiveInt] = {}
+    promise: dict[Language | Literal["all"], Promise] = {}
+    baselines: tuple[Literal["naive-bayes", "svm", "random-forest", "logistic-regression"], ...] = ()
+
+    @field_validator("batch_size", "rate", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("tasks", "further_tuning")
+    @classmethod
+    def _known_tasks(cls, tasks: Any) -> Any:
+        if unknown := set(tasks) - set(HEADS):
+            raise ValueError(f"{', '.join(sorted(unknown))} is not among the tasks: {', '.join(HEADS)}")
+        return tasks
+
+
+def load_recipe(name: str, overrides: dict[str, Any] | None = None) -> Recipe:
+    """`name` is a bundled recipe or the path of a TOML file."""
+    try:
+        return Recipe.model_validate(_read(name, Path(), ()) | (overrides or {}))
+    except ValidationError as error:
+        raise GhirbalError(f"Bad recipe '{name}': {describe_invalid(error)}") from None
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(assignments))
+    except tomllib.TOMLDecodeError as error:
+        raise GhirbalError(
+            f"--set takes a line of TOML, such as epochs=2 or 'head=\"lstm\"': {error}"
+        ) from None
+
+
+def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    path = (beside / name if name.endswith(".toml") else RECIPES / f"{name}.toml").resolve()
+    if not path.is_file():
+        known = ", ".join(sorted(file.stem for file in RECIPES.glob("*.toml")))
+        raise GhirbalError(f"There is no recipe '{name}'. Give a .toml file or one of: {known}.")
+    if path in seen:
+        raise GhirbalError(f"The recipe {path} extends itself.")
+    keys = read_toml(path)
+    base = keys.pop("extends", None)
+    return (_read(str(base), path.parent, (*seen, path)) if base else {}) | keys

@@ -1,0 +1,85 @@
+"""The tasks that a recipe can train, and their targets."""
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score
+
+from ghirbal.models.architecture import Head
+from ghirbal.models.manifest import CATEGORY_LABELS
+
+
+def _aspect(labels: str, multi_label: bool = False) -> Head:
+    return Head(labels=tuple(labels.split()), multi_label=multi_label, gives=("aspect",))
+
+
+HEADS = {
+    "offensive": Head(labels=("offensive",), multi_label=True, meanings=("offensive",), gives=("offensive",)),
+    "hate": Head(labels=("hate",), multi_label=True, meanings=("hate",), gives=("hate",)),
+    "category": Head.model_validate(
+        {"labels": CATEGORY_LABELS, "meanings": CATEGORY_LABELS, "gives": ["category"]}
+    ),
+    "three_way": Head(
+        labels=("normal", "abusive", "hate"),
+        meanings=("none", "offensive", "hate"),
+        gives=("offensive", "hate"),
+    ),
+    "seven_way": Head(
+        labels=("normal", "abusive", "race", "religion", "gender", "sexual_orientation", "other"),
+        meanings=("none", "offensive", "race", "religion", "gender", "sexual_orientation", "other"),
+        gives=("offensive", "hate", "category"),
+    ),
+    "hostility": Head(
+        labels=("normal", "offensive", "abusive", "disrespectful", "fearful", "hateful"),
+        multi_label=True,
+        meanings=("none", "offensive", "offensive", "offensive", "offensive", "hate"),
+        gives=("offensive", "hate", "aspect"),
+    ),
+    "directness": _aspect("direct indirect"),
+    "target": _aspect("origin gender religion disability sexual_orientation other"),
+    "group": _aspect(
+        "individual women arabs refugees immigrants african_descent asians hispanics indian/hindu "
+        "muslims jews christian gay special_needs left_wing_people other"
+    ),
+    "annotator_sentiment": _aspect("disgust shock anger sadness fear confusion indifference", True),
+}
+
+
+def labels_of(posts: pd.DataFrame, task: str) -> pd.Series:
+    """Each post's label by name (several are joined by +), or a missing value."""
+    if task in ("three_way", "seven_way"):
+        hateful: pd.Series | str = "hate"
+        if task == "seven_way":
+            hateful = posts.category.where(
+                posts.category.isin(HEADS[task].labels) | posts.category.isna(), "other"
+            )
+        plain = posts.offensive.map({0: "normal", 1: "abusive"}).astype(object)
+        return plain.where(posts.hate == 0).mask(posts.hate == 1, hateful)
+    return posts[task] if task in posts else pd.Series(np.nan, posts.index)
+
+
+def targets(posts: pd.DataFrame, task: str) -> np.ndarray:
+    """A row of probabilities for each post; all NaN where its label is unknown."""
+    labels, names = labels_of(posts, task), HEADS[task].labels
+    if len(names) == 1:
+        return labels.to_numpy(np.float32)[:, None]
+    rows = {value: [name in value.split("+") for name in names] for value in labels.dropna().unique()}
+    return np.array([rows.get(value, [np.nan] * len(names)) for value in labels], np.float32).reshape(
+        -1, len(names)
+    )
+
+
+def choose(task: str, logits: np.ndarray) -> np.ndarray:
+    """The labels that a head picks, laid out like its targets."""
+    return logits > 0 if HEADS[task].multi_label else np.eye(logits.shape[1], dtype=bool)[logits.argmax(1)]
+
+
+def macro_f1(truth: np.ndarray, chosen: np.ndarray) -> float:
+    """In percent, over the posts whose label is known and the labels that occur among them."""
+    known = ~np.isnan(truth[:, 0])
+    truth, chosen = truth[known] > 0.5, chosen[known]
+    if not known.any():
+        return float("nan")
+    if truth.shape[1] == 1:
+        truth, chosen = np.hstack([truth, ~truth]), np.hstack([chosen, ~chosen])
+    labels = np.flatnonzero(truth.any(0))
+    return 100 * float(f1_score(truth, chosen, labels=labels, average="macro", zero_division=0))

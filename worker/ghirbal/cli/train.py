@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ghirbal.cli.extras import needs_extra
+
+
+def train(
+    recipe: Annotated[
+        str, typer.Argument(help="A bundled recipe, such as compact or xlmr, or a .toml file.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    data: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where `ghirbal download` put the corpora.")
+    ] = Path("data"),
+    corpus: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="Train on these in place of the recipe's corpora."),
+    ] = None,
+    add: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="Train on these as well.")
+    ] = None,
+    encoder: Annotated[str | None, typer.Option(metavar="NAME", help="A hub name or a folder.")] = None,
+    max_steps: Annotated[int | None, typer.Option(min=1, help="Stop each run after this many steps.")] = None,
+    licensed_only: Annotated[
+        bool, typer.Option("--licensed-only", help="Skip corpora that state no licence.")
+    ] = False,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override any key of the recipe.")
+    ] = None,
+    checkpoints: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where a stopped run resumes from.")
+    ] = Path("~/.cache/ghirbal/checkpoints"),
+) -> None:
+    """Trains, exports and calibrates a model. Run it again to resume."""
+    with needs_extra("train"):
+        from ghirbal_training import train as training
+        from ghirbal_training.recipe import Share, load_recipe, parse_overrides
+
+    options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
+    if corpus:
+        options |= {"corpora": {name: {} for name in corpus}}
+    overrides = {key: value for key, value in options.items() if value} | (
+        {"development": {}, "unlabelled": {}} if corpus else {}
+    )
+    chosen = load_recipe(recipe, overrides | parse_overrides(assignments or []))
+    if add:
+        development = chosen.development and chosen.development | dict.fromkeys(add, 1.0)
+        chosen = chosen.model_copy(
+            update={"corpora": chosen.corpora | dict.fromkeys(add, Share()), "development": development}
+        )
+    training.check_destination(out)
+    manifest = training.train(chosen, training.model_name(out, recipe), data, out, checkpoints.expanduser())
+    typer.echo(f"Wrote {manifest.tag} to {out}")
