@@ -41,7 +41,6 @@ def fetch(tmp_path, upstream, monkeypatch):
         "zipped": source(licensed=False, archive="all.zip"),
     }
     monkeypatch.setattr(download, "SOURCES", sources)
-    monkeypatch.setattr("ghirbal.cli.configure_logging", lambda: None)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05]).start()

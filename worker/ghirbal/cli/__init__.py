@@ -16,14 +16,12 @@ COMMANDS = {
     "Models": ("download", "train", "import_model", "translator", "evaluate", "calibrate"),
 }
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def start() -> None:
-    """Moderates Arabic, Tunisian and English posts."""
-    configure_logging()
-
+app = typer.Typer(
+    help="Moderates Arabic, Tunisian and English posts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 
 for panel, names in COMMANDS.items():
     for name in names:
@@ -33,6 +31,7 @@ for panel, names in COMMANDS.items():
 
 
 def main() -> None:
+    configure_logging()
     try:
         app()
     except GhirbalError as error:

@@ -1,6 +1,7 @@
 """Scores shared between workers through Redis, so that a copy-paste raid is scored once."""
 
 import hashlib
+import logging
 import time
 import zlib
 from collections.abc import Sequence
@@ -26,7 +27,8 @@ STORE = "for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i + 1], 'EX',
 
 LOOKUPS = Counter("ghirbal_cache_lookups_total", "Texts looked up in the score cache.", ["result"])
 
-log = structlog.get_logger(__name__)
+# Left unconfigured, as by a program that imports Ghirbal, structlog would write to standard output.
+log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 class CachedScorer:

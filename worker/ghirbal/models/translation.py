@@ -97,7 +97,7 @@ class LocalTranslator:
         # Marian forces an end mark as the very last token, which the extra one keeps outside every limit.
         rows = self._network.generate(**batch, max_new_tokens=max(limits) + 1, num_beams=1, do_sample=False)
         return [
-            self._tokenizer.decode(row, skip_special_tokens=True).strip()
+            str(self._tokenizer.decode(row, skip_special_tokens=True)).strip()
             if self._tokenizer.eos_token_id in row[1 : 1 + limit]
             else None
             for row, limit in zip(rows.tolist(), limits, strict=True)

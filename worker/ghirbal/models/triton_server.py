@@ -74,7 +74,7 @@ def _read(request: Any) -> Request:
 
 def _score(scorer: Scorer, requests: list[Request]) -> list[Tensors]:
     if any(len(request.texts) != len(request.languages) for request in requests):
-        raise ModelUnavailableError("A request needs one language for each text.")
+        raise ModelUnavailableError(f"{NOT_BUILT} to translate. To score, give a language for each text.")
     probabilities, manifest = scorer.score(
         [text for request in requests for text in request.texts],
         [language for request in requests for language in request.languages],
@@ -93,6 +93,8 @@ def _score(scorer: Scorer, requests: list[Request]) -> list[Tensors]:
 
 
 def _translate(translator: Translator, requests: list[Request]) -> list[Tensors]:
+    if any("languages" in request.model_fields_set for request in requests):
+        raise ModelUnavailableError(f"{NOT_BUILT} to score.")
     translations = iter(translator.translate([text for request in requests for text in request.texts]))
     return [[_document(translations=[next(translations) for _ in request.texts])] for request in requests]
 
