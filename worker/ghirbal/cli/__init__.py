@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -25,9 +24,8 @@ app = typer.Typer(
 
 for panel, names in COMMANDS.items():
     for name in names:
-        if find_spec(f"{__name__}.{name}"):
-            command = getattr(import_module(f"{__name__}.{name}"), name)
-            app.command(name.removesuffix("_model"), rich_help_panel=panel)(command)
+        command = getattr(import_module(f"{__name__}.{name}"), name)
+        app.command(name.removesuffix("_model"), rich_help_panel=panel)(command)
 
 
 def main() -> None:
