@@ -1,13 +1,13 @@
 """The console in Chromium, on real Kafka and Redis."""
 
 import shutil
-import threading
 from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from ghirbal import Moderator
+from ghirbal.local.stack import in_background
 from ghirbal.stream.worker import Worker
 from tests.review.samples import eventually, flag, publish, read, reviews
 
@@ -59,19 +59,15 @@ def fill(settings, queue, *flags):
 def test_a_published_post_becomes_a_card_and_a_key_press_a_review(settings, start_console, visit):
     page = visit(start_console(settings, moderator=Moderator(settings)))
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-    worker, text = Worker(settings), "shut up you stupid fucking idiot"
-    (thread := threading.Thread(target=worker.run)).start()
-    try:
+    text = "shut up you stupid fucking idiot"
+    with in_background(Worker(settings)):
         publish(settings, settings.posts_topic, {"id": 42, "text": text})
         expect(page.locator(".post")).to_have_text(text)
-    finally:
-        worker.stop()
-        thread.join()
 
     expect(page.locator(".post")).to_have_css("filter", "blur(9px)")
     page.keyboard.press("r")
     expect(page.locator(".post")).to_have_css("filter", "none")
-    expect(page.locator(".card")).to_have_attribute("data-explained", "done")
+    expect(page.locator("mark").first).to_be_visible()
     expect(page.locator(".post")).to_have_text(text)
     started = datetime.now(UTC).replace(microsecond=0)
     press(page, "1", "u", then="Saved: the decision is upheld.")

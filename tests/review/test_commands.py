@@ -1,6 +1,5 @@
 """`ghirbal serve`, `export` and `compare`, with the bundled model."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -20,6 +19,7 @@ from ghirbal.local import free_port
 from ghirbal.review.records import Flag, Review, Ruling, labels_for
 from ghirbal.schema import timestamp
 from ghirbal.stream.clients import connect_producer
+from ghirbal_training.corpora.own import read_labelled
 from tests.review.samples import eventually, flag, publish, read
 
 FRIENDLY = "good morning, the weather is lovely and the pineapple is ripe"
@@ -55,6 +55,7 @@ def test_serve_works_with_nothing_configured_and_stops_on_sigterm():
     with subprocess.Popen(command) as server, httpx.Client(trust_env=False, timeout=90) as client:
 
         def healthy():
+            assert server.poll() is None
             with suppress(httpx.ConnectError):
                 return client.get(f"http://127.0.0.1:{port}/healthz").json()
 
@@ -62,7 +63,7 @@ def test_serve_works_with_nothing_configured_and_stops_on_sigterm():
             assert eventually(healthy) == {"status": "ok"}
             decision = client.post(f"http://127.0.0.1:{port}/v1/check", json={"text": FRIENDLY}).json()
         finally:
-            os.kill(server.pid, signal.SIGTERM)
+            server.terminate()
     assert (decision["action"], decision["language"]) == ("allow", "en")
     assert server.returncode in (0, -signal.SIGTERM)
 
@@ -83,10 +84,10 @@ def test_export_gives_the_standing_verdicts_with_their_weights(stream_settings, 
     publish(settings, settings.reviews_topic, *[review(*each) for each in verdicts])
 
     result = run("export", out, settings=settings)
-    rows = [orjson.loads(line) for line in out.read_bytes().splitlines()]
-    assert sorted((it["text"], it["offensive"], it["hate"], it["category"], it["weight"]) for it in rows) == [
-        (changed["text"], 1, 1, "gender", 1),
-        ("missed", 1, 0, None, 50),
+    rows = read_labelled(out).sort_values("weight").fillna({"category": ""})
+    assert rows[["text", "offensive", "hate", "category", "weight"]].to_numpy().tolist() == [
+        [changed["text"], 1, 1, "gender", 1],
+        ["missed", 1, 0, "", 50],
     ]
     assert "no longer has their text: 1" in result.stderr
     assert "exists" in str(run("export", out, settings=settings).exception)
@@ -107,17 +108,18 @@ def test_compare_reads_only_committed_posts_in_the_range_and_publishes_nothing(s
     settings, now = stream_settings, time.time()
     with connect_producer(settings, transactional_id=settings.kafka_group) as producer:
         producer.init_transactions()
-        for name, hours in [("early", 3), ("within", 2), ("aborted", 2), ("late", 1), ("aborted", 1)]:
+        for hours, end in [((3, 2, 1), producer.commit_transaction), ((0,), producer.abort_transaction)]:
             producer.begin_transaction()
-            value, sent = orjson.dumps({"id": name, "text": FRIENDLY}), round((now - hours * 3600) * 1000)
-            producer.send(settings.posts_topic, value, partition=0, timestamp_ms=sent).get(60)
-            (producer.abort_transaction if name == "aborted" else producer.commit_transaction)()
+            for ago in hours:
+                value, sent = orjson.dumps({"id": ago, "text": FRIENDLY}), round((now - ago * 3600) * 1000)
+                producer.send(settings.posts_topic, value, partition=0, timestamp_ms=sent).get(60)
+            end()
 
     def changed(*options):
         result = run("compare", "--policy", policy, "--json", *options, settings=settings)
         return [orjson.loads(line)["post_id"] for line in result.stdout.splitlines()]
 
-    eventually(lambda: changed() == ["early", "within", "late"])
-    assert changed("--since", timestamp(now - 9000), "--until", timestamp(now - 5400)) == ["within"]
-    assert changed("--limit", 1) == ["early"]
+    eventually(lambda: changed() == ["3", "2", "1"])
+    assert changed("--since", timestamp(now - 9000), "--until", timestamp(now - 5400)) == ["2"]
+    assert changed("--limit", 1) == ["3"]
     assert read(settings, settings.decisions_topic) == read(settings, settings.flags_topic) == []

@@ -26,6 +26,7 @@ def marked(text, scorer=None):
         ("what an IDIOT you are", ["IDIOT"]),
         ("انت غبي جدا", ["غبي"]),
         ("idiot", ["idiot"]),
+        ("idiot, you are an idiot and a big idiot", ["idiot", "idiot"]),
         ("good day", []),
         (" ", []),
     ],

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 import structlog
@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from redis import RedisError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from ghirbal.errors import GhirbalError
+from ghirbal.errors import GhirbalError, ModelUnavailableError
 from ghirbal.moderator import Moderator
 from ghirbal.review.access import Guard, refuse_exposure
 from ghirbal.review.api import api_routes
@@ -95,7 +95,11 @@ def listen(settings: Settings) -> socket.socket:
 
 def serve(settings: Settings) -> None:
     with listen(settings) as listener:
-        server = create_server(settings, Moderator(settings))
+        moderator = Moderator(settings)
+        # A missing model stops start-up, but moderators can work while its server is down.
+        with suppress(ModelUnavailableError):
+            moderator.check_models()
+        server = create_server(settings, moderator)
         host = settings.console_host.replace("0.0.0.0", "localhost")
         address = f"[{host}]" if ":" in host else host
         log.info("the console is open", url=f"http://{address}:{settings.console_port}/")

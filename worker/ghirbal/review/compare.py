@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ghirbal.errors import BadRecordError
 from ghirbal.moderator import Moderator
-from ghirbal.review.topics import offsets_at, read_between, required_partitions
+from ghirbal.review.topics import ends_of, offsets_at, read_between, required_partitions
 from ghirbal.schema import Decision, Post
 from ghirbal.settings import Settings
 from ghirbal.stream.batch import read_entry
@@ -29,10 +29,8 @@ def posts_between(
 ) -> Iterator[Post | BadRecordError]:
     with reaching_kafka(settings), connect_consumer(settings) as consumer:
         found = required_partitions(consumer, settings.posts_topic)
-        starts = (
-            offsets_at(consumer, found, since.timestamp()) if since else consumer.beginning_offsets(found)
-        )
-        ends = offsets_at(consumer, found, until.timestamp()) if until else consumer.end_offsets(found)
+        starts = offsets_at(consumer, found, since.timestamp() if since else None)
+        ends = offsets_at(consumer, found, until.timestamp()) if until else ends_of(consumer, found)
         for batch in read_between(consumer, starts, ends):
             for entry in (read_entry(record, settings) for record in batch):
                 if item := entry.post or entry.error:

@@ -11,12 +11,13 @@ PASSAGE_CHARS = 500
 # In log-odds, where removing one of two insults still shows although the score stays near 1.
 MIN_DROP = 0.5
 SHARE_OF_LARGEST_DROP = 0.4
+SHARE_OF_HIGHEST_SCORE = 0.9
 
 Span = tuple[int, int]
 
 
 def driving_words(moderator: Moderator, text: str, task: Task) -> list[Span]:
-    """Costs one reading of the text, and at most MAX_OMISSIONS of its worst passage."""
+    """Costs one reading of the text, and about MAX_OMISSIONS of its worst passage at most."""
     words = [word.span() for word in re.finditer(rf"\S{{1,{PASSAGE_CHARS}}}", text)]
     if not words:
         return []
@@ -32,7 +33,13 @@ def driving_words(moderator: Moderator, text: str, task: Task) -> list[Span]:
     # Leaving a word out can change the language, so that nothing is scored; that shows nothing.
     drops = [whole - _log_odds(each, task) if each.scores or len(spans) == 1 else 0 for each in without]
     least = max(MIN_DROP, SHARE_OF_LARGEST_DROP * max(drops))
-    return [span for span, drop in zip(spans, drops, strict=True) if drop >= least]
+    if max(drops) >= least:
+        return [span for span, drop in zip(spans, drops, strict=True) if drop >= least]
+    # Among many insults no single one is missed, so mark the words that are worst on their own.
+    alone = moderator.moderate(text[left:right] for left, right in spans)
+    scores = [getattr(each.scores, task, 0) for each in alone]
+    least = max(0.5, SHARE_OF_HIGHEST_SCORE * max(scores))
+    return [span for span, score in zip(spans, scores, strict=True) if score >= least]
 
 
 def _passages(words: list[Span]) -> list[list[Span]]:

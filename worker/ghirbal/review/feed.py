@@ -7,7 +7,7 @@ One console at a time feeds a queue; the others wait for its lease to end.
 import threading
 import time
 import uuid
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -18,10 +18,19 @@ from redis import RedisError
 from ghirbal.review.problem import Problem
 from ghirbal.review.queue import Queue
 from ghirbal.review.records import Flag, Review
-from ghirbal.review.topics import offsets_at, partitions, poll, read_between, start_at, validated
+from ghirbal.review.topics import (
+    Offsets,
+    ends_of,
+    offsets_at,
+    partitions,
+    poll,
+    read_between,
+    start_at,
+    validated,
+)
 from ghirbal.review.verdicts import Verdicts
 from ghirbal.settings import Settings
-from ghirbal.stream.clients import connect_consumer
+from ghirbal.stream.clients import connect_consumer, connect_producer
 
 log = structlog.get_logger(__name__)
 RETRY_SECONDS = 1
@@ -51,7 +60,9 @@ class Feed(threading.Thread):
         while not self._stopping.is_set():
             try:
                 self._queue.refuse_eviction()
-                with closing(connect_consumer(self._settings)) as consumer:
+                # A consumer that fails to connect would leave a thread behind at every try.
+                connect_producer(self._settings, enable_idempotence=False).close()
+                with connect_consumer(self._settings) as consumer:
                     self._follow(consumer)
             except _LeaseLost:
                 log.info("reading on from the offsets that Redis has")
@@ -62,7 +73,6 @@ class Feed(threading.Thread):
             except KafkaError as error:
                 self._report(Problem("kafka_down", brokers=self._settings.kafka_brokers), error)
             except Exception as error:
-                log.exception("the feed failed")
                 self._report(Problem("feed_failed"), error)
             with suppress(RedisError):
                 self._queue.resign(self._lease)
@@ -84,14 +94,14 @@ class Feed(threading.Thread):
 
         # Reviews come first, or a rebuild would offer posts that already have a verdict.
         reviews = [each for each in followed if each.topic == settings.reviews_topic]
-        for batch in read_between(consumer, self._starts(consumer, reviews), consumer.end_offsets(reviews)):
+        for batch in read_between(consumer, self._starts(consumer, reviews), ends_of(consumer, reviews)):
             self._store(batch)
 
         start_at(consumer, self._starts(consumer, followed))
         survey_at = 0.0
         while not self._stopping.is_set():
             if time.monotonic() > survey_at:
-                ends = consumer.end_offsets(followed)
+                ends = ends_of(consumer, followed)
                 self.unread = sum(max(0, end - consumer.position(each)) for each, end in ends.items())
                 if partitions(consumer, *topics) != followed:
                     return
@@ -100,9 +110,9 @@ class Feed(threading.Thread):
                 self._verdicts.publish(owed)
             self._store(poll(consumer))
 
-    def _starts(self, consumer: KafkaConsumer, wanted: list[TopicPartition]) -> dict[TopicPartition, int]:
+    def _starts(self, consumer: KafkaConsumer, wanted: list[TopicPartition]) -> Offsets:
         """Nothing older than the queue keeps is read, however long the topics keep it."""
-        stored, ends = self._queue.offsets(), consumer.end_offsets(wanted)
+        stored, ends = self._queue.offsets(), ends_of(consumer, wanted)
         starts = offsets_at(consumer, wanted, time.time() - self._queue.keep_seconds)
         for each, oldest in starts.items():
             # An offset past the end belongs to a topic that has since been made anew.
@@ -128,7 +138,9 @@ class Feed(threading.Thread):
 
     def _report(self, problem: Problem, error: Exception) -> None:
         if self.problem is None or self.problem.key != problem.key:
-            log.warning("the queue is not being fed", problem=problem.key, error=str(error), **problem.values)
+            log.warning(
+                "the queue is not being fed", problem=problem.key, error=repr(error), **problem.values
+            )
         self.problem = problem
 
 

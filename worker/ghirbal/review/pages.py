@@ -133,4 +133,5 @@ def _marks(moderator: Moderator, flag: Flag) -> list[Span]:
     if not (flag.text and flag.scores) or flag.action == "allow":
         return []
     hate = flag.category or any(reason.startswith("hate_") for reason in flag.reasons)
-    return driving_words(moderator, flag.text, "hate" if hate else "offensive")
+    marks = driving_words(moderator, flag.text, "hate") if hate else []
+    return marks or driving_words(moderator, flag.text, "offensive")

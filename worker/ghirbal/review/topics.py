@@ -1,6 +1,6 @@
 """Reads topics without a consumer group, so that reading leaves no trace on the broker."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import structlog
@@ -11,6 +11,7 @@ from ghirbal.errors import GhirbalError, describe_invalid
 
 log = structlog.get_logger(__name__)
 Record = TypeVar("Record", bound=BaseModel)
+Offsets = dict[TopicPartition, int]
 
 
 def partitions(consumer: KafkaConsumer, *topics: str) -> list[TopicPartition]:
@@ -28,16 +29,24 @@ def required_partitions(consumer: KafkaConsumer, topic: str) -> list[TopicPartit
     return found
 
 
-def offsets_at(
-    consumer: KafkaConsumer, wanted: list[TopicPartition], seconds: float
-) -> dict[TopicPartition, int]:
-    """Of each partition's first record at or after a time, or else its end."""
-    ends = consumer.end_offsets(wanted)
-    firsts = consumer.offsets_for_times(dict.fromkeys(wanted, max(0, round(seconds * 1000))))
-    return {each: first.offset if first else ends[each] for each, first in firsts.items()}
+def ends_of(consumer: KafkaConsumer, wanted: Iterable[TopicPartition]) -> Offsets:
+    # One partition a call, here and below: asked about several, kafka-python leaves out those whose
+    # leader it does not know instead of waiting, and they would pass for empty.
+    return {each: consumer.end_offsets([each])[each] for each in wanted}
 
 
-def start_at(consumer: KafkaConsumer, starts: Mapping[TopicPartition, int]) -> None:
+def offsets_at(consumer: KafkaConsumer, wanted: Iterable[TopicPartition], seconds: float | None) -> Offsets:
+    """Of each partition's first record at or after a time, or else its end. None is the beginning."""
+    if seconds is None:
+        return {each: consumer.beginning_offsets([each])[each] for each in wanted}
+    offsets = ends_of(consumer, wanted)
+    for each in offsets:
+        if first := consumer.offsets_for_times({each: max(0, round(seconds * 1000))})[each]:
+            offsets[each] = first.offset
+    return offsets
+
+
+def start_at(consumer: KafkaConsumer, starts: Offsets) -> None:
     consumer.assign(list(starts))
     for partition, offset in starts.items():
         consumer.seek(partition, offset)
@@ -47,9 +56,7 @@ def poll(consumer: KafkaConsumer, timeout_ms: int = 500) -> list[Any]:
     return [record for records in consumer.poll(timeout_ms).values() for record in records]
 
 
-def read_between(
-    consumer: KafkaConsumer, starts: Mapping[TopicPartition, int], ends: Mapping[TopicPartition, int]
-) -> Iterator[list[Any]]:
+def read_between(consumer: KafkaConsumer, starts: Offsets, ends: Offsets) -> Iterator[list[Any]]:
     """Yields batches, perhaps empty, up to `ends`. Raises KafkaError if the broker goes away."""
     unread = {partition: start for partition, start in starts.items() if start < ends[partition]}
     start_at(consumer, unread)
@@ -57,7 +64,7 @@ def read_between(
         batch = poll(consumer)
         if not batch:
             # Polling a broker that is down only returns nothing; this call raises.
-            consumer.end_offsets(list(unread))
+            ends_of(consumer, unread)
         yield [each for each in batch if each.offset < ends[TopicPartition(each.topic, each.partition)]]
         # A transaction's marker moves the position without giving a record.
         unread = {each: start for each, start in unread.items() if consumer.position(each) < ends[each]}
@@ -65,7 +72,7 @@ def read_between(
 
 
 def read_all(consumer: KafkaConsumer, wanted: list[TopicPartition], model: type[Record]) -> Iterator[Record]:
-    for batch in read_between(consumer, consumer.beginning_offsets(wanted), consumer.end_offsets(wanted)):
+    for batch in read_between(consumer, offsets_at(consumer, wanted, None), ends_of(consumer, wanted)):
         yield from validated(batch, model)
 
 

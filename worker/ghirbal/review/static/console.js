@@ -82,10 +82,9 @@ const actions = {
   async reveal() {
     const shown = card();
     if (!shown.classList.toggle("revealed") || shown.dataset.explained) return;
-    shown.dataset.explained = "asked";
+    shown.dataset.explained = true;
     const words = await fetch(`${location.origin}/queue/words?decision=${shown.dataset.decision}`);
     if (words.ok) shown.querySelector(".post").innerHTML = await words.text();
-    shown.dataset.explained = "done";
   },
 };
 
