@@ -23,6 +23,7 @@ COPY --from=source /src /src
 # Triton's Python backend is built against numpy 1.
 RUN pip install --no-cache-dir --break-system-packages "numpy<2" "/src${EXTRAS}"
 COPY triton_repo /models
+COPY deploy/triton_health.sh /src/
 ENV USER=ghirbal HOME=/tmp
 USER 10001:10001
 CMD ["tritonserver", "--model-repository=/models"]

@@ -82,14 +82,7 @@ services:
     ports: ["127.0.0.1:8001:8001"]
     volumes: ["./triton_repo:/models:ro"]
     healthcheck:
-      # By inference: Triton's own checks stay green after a model's process has died.
-      test:
-        - CMD
-        - curl
-        - -fsS
-        - --data
-        - '{"inputs": [{"name": "REQUEST", "shape": [1, 1], "datatype": "BYTES", "data": ["{\"texts\": [\"hello\"], \"languages\": [\"en\"]}"]}]}'
-        - http://127.0.0.1:8000/v2/models/compact/infer
+      test: [CMD, sh, /src/triton_health.sh, /models, "http://127.0.0.1:8000", "1"]
       interval: 10s
       timeout: 30s
       start_period: 5m

@@ -8,6 +8,7 @@ import pytest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 from prometheus_client import REGISTRY
 
+from ghirbal.errors import ModelUnavailableError
 from ghirbal.stream import intake
 from ghirbal.stream.clients import connect_admin, connect_consumer
 from tests.stream.peers import RUDE, backlog, judged, post, read_json, send
@@ -130,6 +131,17 @@ def test_batches_shrink_until_a_slow_model_fits_the_poll_interval(stream_setting
     slow = lambda posts: time.sleep(3 if len(posts) > 40 else 0)  # noqa: E731
     start_worker(slow, kafka_poll_interval_seconds=2, kafka_session_seconds=2).catch_up()
     assert set(judged(stream_settings)) == set(ids(64))
+
+
+def test_a_batch_that_outlasts_the_models_deadline_is_tried_again_smaller(stream_settings, start_worker):
+    def time_out(posts):
+        if len(posts) > 40:
+            time.sleep(0.5)
+            raise ModelUnavailableError("deadline exceeded")
+
+    send(stream_settings, [post(number) for number in range(64)], partition=0)
+    start_worker(time_out, triton_timeout_seconds=0.5).catch_up()
+    assert judged(stream_settings) == ids(64)
 
 
 def test_the_librarys_endless_rejoin_is_recovered_from(stream_settings, start_worker, monkeypatch):

@@ -90,7 +90,7 @@ def test_an_output_that_the_broker_refuses_is_never_committed_past(stream_settin
     # A compacted topic refuses records that have no key.
     configure(stream_settings, stream_settings.dlq_topic, "cleanup.policy", "compact")
     send(stream_settings, [b"junk", post(1)], partition=0)
-    assert f"on '{stream_settings.dlq_topic}'" in start_worker(delivery=delivery).failure()
+    assert stream_settings.dlq_topic in start_worker(delivery=delivery).failure()
     assert backlog(stream_settings) == 2
 
 

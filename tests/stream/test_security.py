@@ -1,5 +1,6 @@
 """TLS, SASL and permissions, on a broker of their own. The tests' peers come in by a plain listener."""
 
+import os
 import subprocess
 
 import pytest
@@ -13,7 +14,7 @@ from confluent_kafka.admin import (
 from pydantic import SecretStr
 
 from ghirbal.local import KafkaServer
-from tests.stream.peers import eventually, ghirbal, judged, post, read_json, send
+from tests.stream.peers import configure, eventually, ghirbal, judged, post, read_json, send
 
 PASSWORD = "correct-horse-battery"
 KEY_PASSWORD = "staple-of-the-key"
@@ -147,8 +148,9 @@ def test_missing_permissions_are_named_and_the_documented_ones_suffice(stream_se
     assert fails_with(f"groups whose names start with '{settings.kafka_group}'")
     grant("READ", "GROUP", settings.kafka_group, pattern="PREFIXED")
 
-    send(stream_settings, [post(1)])
-    [decision] = start_worker(settings=settings).until(
-        lambda: read_json(stream_settings, settings.decisions_topic)
-    )
-    assert decision["post_id"] == "1"
+    # It may not read this limit, and has to learn it from the broker's refusals.
+    configure(stream_settings, settings.flags_topic, "max.message.bytes", 8000)
+    send(stream_settings, [post("long", os.urandom(50_000).hex()), *map(post, range(500))], partition=0)
+    start_worker(settings=settings).until(lambda: len(judged(stream_settings)) == 501)
+    [flag] = read_json(stream_settings, settings.flags_topic)
+    assert flag["truncated"] and 1000 < len(flag["text"]) < 8000

@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import Future
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ import orjson
 import typer
 
 from ghirbal.cli.check import COLOURS, printable
+from ghirbal.cli.extras import needs_extra
 from ghirbal.cli.options import PolicyOption
 from ghirbal.cli.publish import SAMPLES
 from ghirbal.errors import GhirbalError
@@ -82,10 +82,8 @@ def _describe(flag: dict[str, Any]) -> str:
 
 
 def _open_console(settings: Settings) -> None:
-    if not find_spec("fastapi"):
-        typer.echo("\nTo review these in the console, install the `console` extra: pip install '.[console]'")
-        return
-    from ghirbal.review.app import serve
+    with needs_extra("console"):
+        from ghirbal.review.app import serve
 
     typer.echo(f"\nReview them at http://127.0.0.1:{settings.console_port}/ and press Ctrl-C to stop.")
     typer.echo(f"Send your own: GHIRBAL_KAFKA_BROKERS={settings.kafka_brokers} ghirbal publish FILE")

@@ -1,6 +1,8 @@
 """Records as they were read, each with the post in it or the reason why there is none."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from ghirbal.parse import parse_post
 from ghirbal.schema import Post, Source, timestamp
 from ghirbal.settings import Settings
 
+FIRST_BATCH_CHARS = 10_000
 YEAR_9999_MS = 253_370_764_800_000
 
 Offsets = dict[TopicPartition, OffsetAndMetadata]
@@ -45,6 +48,27 @@ class Batch:
     @property
     def errors(self) -> list[BadRecordError]:
         return [entry.error for entry in self.entries if entry.error]
+
+
+class BatchSize:
+    """How much text the model can judge well within the poll interval and Triton's deadline."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.chars = min(FIRST_BATCH_CHARS, settings.batch_chars)
+        self._most = settings.batch_chars
+        self._aim = min(settings.kafka_poll_interval_seconds / 10, settings.triton_timeout_seconds / 4)
+
+    @contextmanager
+    def measuring(self, batch: Batch) -> Iterator[None]:
+        began, chars = time.monotonic(), sum(entry.chars for entry in batch.entries)
+        try:
+            yield
+            if chars > self.chars / 2:
+                self.chars = min(2 * self.chars, self._most)
+        finally:
+            # After a failure too, or a batch that times out would be tried at the same size for ever.
+            if time.monotonic() - began > self._aim:
+                self.chars = max(1, chars // 2)
 
 
 def read_entry(record: ConsumerRecord, settings: Settings) -> Entry:

@@ -1,10 +1,13 @@
 """Asks the cluster, before any post is read, whether the worker can do its job there."""
 
+from collections.abc import Sequence
+
 from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 
 from ghirbal.errors import GhirbalError
 from ghirbal.stream.clients import connect_admin
+from ghirbal.stream.outputs import Output
 from ghirbal.stream.settings import StreamSettings
 
 KAFKA_DEFAULT_LIMIT = 1_048_588
@@ -16,13 +19,13 @@ class TopicLimits:
     """The largest record that each output topic takes, as its settings say and as refusals have shown."""
 
     def __init__(self) -> None:
-        self._stated: dict[str, int] = {}
-        self._shown: dict[tuple[str, int], int] = {}
+        self._stated: dict[str, int | None] = {}
+        self._shown: dict[tuple[str, int | None], int] = {}
 
     @property
     def room(self) -> dict[str, int]:
         return {
-            topic: self._shown.get((topic, limit), limit - RECORD_OVERHEAD)
+            topic: self._shown.get((topic, limit), (limit or KAFKA_DEFAULT_LIMIT) - RECORD_OVERHEAD)
             for topic, limit in self._stated.items()
         }
 
@@ -30,14 +33,17 @@ class TopicLimits:
         resources = [ConfigResource("topic", topic, ["max.message.bytes"]) for topic in topics]
         # A topic whose settings we may not see comes back with none.
         for topic, configs in admin.describe_configs(resources, config_filter="all")["topic"].items():
-            self._stated[topic] = int(configs.get("max.message.bytes", {}).get("value", KAFKA_DEFAULT_LIMIT))
+            self._stated[topic] = int(configs["max.message.bytes"]["value"]) if configs else None
 
-    def lower(self, topic: str, refused_bytes: int) -> bool:
-        """False if the refused record was already over the limit: it cannot be made any shorter."""
-        if refused_bytes > self.room[topic]:
-            return False
-        self._shown[topic, self._stated[topic]] = refused_bytes // 2
-        return True
+    def lower(self, refused: Sequence[Output]) -> None:
+        """Halves a limit that we had to guess, or that a broker which recompresses has overshot.
+
+        Any other refusal means that the topic's settings have changed, and they will be read again.
+        """
+        room = self.room
+        suspects = [it for it in refused if not self._stated[it.topic] or it.size > 0.9 * room[it.topic]]
+        if largest := max(suspects, key=lambda output: output.size, default=None):
+            self._shown[largest.topic, self._stated[largest.topic]] = largest.size // 2
 
 
 def check_cluster(settings: StreamSettings, source: str, limits: TopicLimits) -> None:

@@ -26,6 +26,9 @@ REFUSALS = (
     errors.InvalidTopicError,
     errors.PolicyViolationError,
 )
+
+Receipt = tuple[Output, FutureRecordMetadata]
+
 # One id for the life of the process: its next producer then aborts whatever the last one left open.
 _PROCESS = uuid.uuid4().hex
 
@@ -56,23 +59,15 @@ class Outlet:
         if self._transactional:
             self._producer.begin_transaction()
         receipts = self._send(outputs)
-        self._producer.flush(self._timeout)
-        self._confirm(outputs, receipts)
+        self._flush()
+        self._confirm(receipts)
         self._commit(batch)
 
-    def _confirm(self, outputs: Sequence[Output], receipts: Sequence[FutureRecordMetadata]) -> None:
-        """`flush` only logs a failed send."""
-        for output, receipt in zip(outputs, receipts, strict=True):
-            if not receipt.succeeded():
-                try:
-                    receipt.get(self._timeout)
-                except (*TOO_LARGE, *REFUSALS) as error:
-                    if isinstance(error, TOO_LARGE) and self._limits.lower(output.topic, output.size):
-                        raise
-                    raise GhirbalError(
-                        f"The broker refuses a record of {output.size} bytes on '{output.topic}': {error}. "
-                        "Nothing was committed past it."
-                    ) from None
+    def _confirm(self, receipts: list[Receipt]) -> None:
+        """The library's flush only logs a failed send."""
+        if unconfirmed := [future for _, future in receipts if not future.succeeded()]:
+            self._stop_if_refused(receipts)
+            raise unconfirmed[0].exception or errors.KafkaTimeoutError("a send was not confirmed")
 
     def _commit(self, batch: Batch) -> None:
         """Either way the broker refuses the commit if the group has moved on without this worker."""
@@ -82,15 +77,42 @@ class Outlet:
         else:
             self._consumer.commit(batch.offsets)
 
-    def _send(self, outputs: Sequence[Output]) -> list[FutureRecordMetadata]:
-        # Kafka's usual choice of partition. The library would sort the partitions anew for each record.
+    def _send(self, outputs: Sequence[Output]) -> list[Receipt]:
         counts = {topic: len(self._producer.partitions_for(topic)) for topic in {it.topic for it in outputs}}
-        return [
-            self._producer.send(
-                topic, value, key, headers, (murmur2(key) & 0x7FFFFFFF) % counts[topic] if key else None
-            )
-            for topic, key, value, headers in outputs
+        receipts: list[Receipt] = []
+        try:
+            for output in outputs:
+                topic, key, value, headers = output
+                # Kafka's usual choice. The library would sort the partitions anew for each record.
+                partition = (murmur2(key) & 0x7FFFFFFF) % counts[topic] if key else None
+                receipts.append((output, self._producer.send(topic, value, key, headers, partition)))
+        except errors.KafkaError:
+            self._stop_if_refused(receipts)
+            raise
+        return receipts
+
+    def _flush(self) -> None:
+        while True:
+            # Raised when the library has split a batch that was too large, and is sending the halves.
+            with suppress(errors.UnknownError):
+                self._producer.flush(self._timeout)
+                return
+
+    def _stop_if_refused(self, receipts: list[Receipt]) -> None:
+        """Raises if sending again cannot help. One refusal fails the sends behind it with the same error."""
+        refusals = [future.exception for _, future in receipts if isinstance(future.exception, REFUSALS)]
+        too_large = [output for output, future in receipts if isinstance(future.exception, TOO_LARGE)]
+        room = self._limits.room
+        refusals += [
+            f"{output.size} bytes is over max.message.bytes of '{output.topic}'"
+            for output in too_large
+            if output.size > room[output.topic]
         ]
+        if refusals:
+            raise GhirbalError(
+                f"The broker refuses an output, so nothing past it is committed: {refusals[0]}"
+            )
+        self._limits.lower(too_large)
 
     def __enter__(self) -> Self:
         if self._transactional:

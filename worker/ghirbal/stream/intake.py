@@ -165,10 +165,15 @@ class Intake:
         elif now - self._moved_at > self._settings.kafka_timeout_seconds + LAG_SECONDS:
             raise StalledError("posts are waiting, but none arrives")
 
-    def _measure_lag(self) -> int:
+    def _measure_lag(self) -> int | None:
         """Raises when the brokers are out of reach, which a poll never does."""
         self._measured_at = time.monotonic()
-        ends = self.consumer.end_offsets(list(self._done)) if self._done else {}
+        try:
+            ends = self.consumer.end_offsets(list(self._done)) if self._done else {}
+        except KeyError:
+            # kafka-python's answer when some partitions have no leader. The others can go on.
+            log.warning("a partition has no leader", topic=self._settings.posts_topic)
+            return None
         lags = {partition: max(0, end - self._done[partition]) for partition, end in ends.items()}
         for partition, lag in lags.items():
             metrics.LAG.labels(partition.partition).set(lag)

@@ -24,7 +24,7 @@ def publish_posts(posts: Iterable[Post], settings: Settings) -> int:
                 "created_at": post.created_at,
                 settings.id_field: post.id,
             }
-            record = {name: value for name, value in optional.items() if value is not None}
+            record: dict[str, object] = {name: value for name, value in optional.items() if value is not None}
             record |= post.passthrough | {settings.text_field: post.text}
             key = None if post.id is None else str(post.id).encode()
             receipts.append(producer.send(settings.posts_topic, orjson.dumps(record), key))

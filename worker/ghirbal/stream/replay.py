@@ -30,7 +30,9 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
         Outlet(settings, consumer, limits) as outlet,
     ):
         partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-        for partition, end in consumer.end_offsets(partitions).items():
+        # All are fixed now, or letters that go back would be read again.
+        ends = {partition: consumer.end_offsets([partition])[partition] for partition in partitions}
+        for partition, end in ends.items():
             consumer.assign([partition])
             deadline = time.monotonic() + settings.kafka_timeout_seconds
             while (position := consumer.position(partition, 1000)) is None or position < end:

@@ -11,7 +11,7 @@ from ghirbal.moderator import Moderator
 from ghirbal.schema import Decision
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics
-from ghirbal.stream.batch import Batch
+from ghirbal.stream.batch import Batch, BatchSize
 from ghirbal.stream.checks import TopicLimits, check_cluster, explain_refusal
 from ghirbal.stream.clients import reaching_kafka
 from ghirbal.stream.dead_letters import DeadLetterWatch
@@ -23,7 +23,6 @@ from ghirbal.stream.outputs import outputs_of
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 5.0
 MODEL_CHECK_SECONDS = 15
-FIRST_BATCH_CHARS = 10_000
 
 log = structlog.get_logger(__name__)
 
@@ -37,7 +36,7 @@ class Worker:
         self._connect = connect
         self._limits = TopicLimits()
         self._dead_letters = DeadLetterWatch(settings.dead_letter_stop_seconds)
-        self._batch_chars = min(FIRST_BATCH_CHARS, settings.batch_chars)
+        self._size = BatchSize(settings)
         self._wait_seconds = FIRST_WAIT_SECONDS
         self._judged_at = time.monotonic()
         self._stopping = False
@@ -66,7 +65,7 @@ class Worker:
         check_cluster(settings, settings.posts_topic, self._limits)
         with Intake(settings) as intake, Outlet(settings, intake.consumer, self._limits) as outlet:
             while not self._stopping:
-                batch = intake.next_batch(self._batch_chars)
+                batch = intake.next_batch(self._size.chars)
                 if batch is None:
                     self.health.beat("group")
                     continue
@@ -93,19 +92,10 @@ class Worker:
                 moderator.check_models()
                 self._judged_at = began
             return []
-        decisions = moderator.moderate(posts)
-        self._judged_at = time.monotonic()
-        seconds = self._judged_at - began
-        metrics.STAGE_SECONDS.labels("judge").observe(seconds)
-        self._resize_batches(sum(entry.chars for entry in batch.entries), seconds)
+        with self._size.measuring(batch), metrics.STAGE_SECONDS.labels("judge").time():
+            decisions = moderator.moderate(posts)
+        self._judged_at = began
         return decisions
-
-    def _resize_batches(self, chars: int, seconds: float) -> None:
-        """Aims at a tenth of the poll interval, however slow the model is."""
-        if seconds > self._settings.kafka_poll_interval_seconds / 10:
-            self._batch_chars = max(1, chars // 2)
-        elif chars > self._batch_chars / 2:
-            self._batch_chars = min(2 * self._batch_chars, self._settings.batch_chars)
 
     def _wait_for_models(self) -> Moderator | None:
         while not self._stopping:
