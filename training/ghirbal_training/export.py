@@ -5,6 +5,7 @@ seven bits: without VNNI, x86 adds pairs of 8-bit products in 16 bits, and full-
 """
 
 import copy
+import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +14,8 @@ import torch
 from torch import Tensor, nn
 
 _WEIGHT_LIMIT = 63
-# Layers this small cost nothing, and the logits are better left exact.
-_LEAST_WEIGHTS = 50_000
+# Tables of positions are smaller than this, and are left exact.
+_LEAST_WORD_WEIGHTS = 1_000_000
 
 
 class Int8Linear(nn.Module):
@@ -68,10 +69,11 @@ def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> No
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Linear) and module in ranges:
             model.set_submodule(name, Int8Linear(module, ranges[module]))
-        elif type(module) is nn.Embedding and module.weight.numel() > 20 * _LEAST_WEIGHTS:
+        elif type(module) is nn.Embedding and module.weight.numel() > _LEAST_WORD_WEIGHTS:
             model.set_submodule(name, Int8Embedding(module))
     example = torch.tensor([max(samples, key=len)[:16]] * 3)
     any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             model, (example,), input_names=["ids"], dynamic_shapes=[any_size], verbose=False
@@ -84,19 +86,15 @@ def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> No
 
 @torch.no_grad()
 def _input_ranges(model: nn.Module, samples: Sequence[Sequence[int]]) -> dict[nn.Module, Tensor]:
-    """The least and greatest value of each input channel of each large linear layer."""
+    """The least and greatest value of each input channel of each linear layer."""
     ranges: dict[nn.Module, Tensor] = {}
 
     def observe(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         seen = inputs[0].flatten(0, -2)
         ranges[layer] = torch.stack(torch.cat([seen, ranges.get(layer, seen)]).aminmax(dim=0))
 
-    large = [
-        each
-        for each in model.modules()
-        if isinstance(each, nn.Linear) and each.weight.numel() > _LEAST_WEIGHTS
-    ]
-    hooks = [layer.register_forward_pre_hook(observe) for layer in large]
+    layers = [each for each in model.modules() if isinstance(each, nn.Linear)]
+    hooks = [layer.register_forward_pre_hook(observe) for layer in layers]
     for length in {len(ids) for ids in samples}:
         model(torch.tensor([ids for ids in samples if len(ids) == length]))
     for hook in hooks:

@@ -1,8 +1,7 @@
 """What one reading of one window amounts to: scores, labels and an action."""
 
+import logging
 from typing import NamedTuple
-
-import structlog
 
 from ghirbal.consistency import reconcile_labels, reconcile_scores
 from ghirbal.models.manifest import CATEGORY, HATE, OFFENSIVE, Manifest, Thresholds
@@ -74,10 +73,10 @@ class Assessor:
         named = self._policy.thresholds
         first_sight = all(fingerprint != manifest.fingerprint for fingerprint, _ in list(self._known))
         if first_sight and named and not {manifest.name, manifest.tag} & named.keys():
-            structlog.get_logger().warning(
-                "the policy has no thresholds for this model, so its own defaults apply",
-                model=manifest.tag,
-                policy_names=list(named),
+            logging.getLogger(__name__).warning(
+                "The policy has thresholds for %s but not for %s, whose own defaults apply.",
+                ", ".join(named),
+                manifest.tag,
             )
         thresholds = self._policy.thresholds_for(manifest, language)
         self._known[manifest.fingerprint, language] = known = thresholds, limits_for(thresholds, 1)

@@ -1,7 +1,6 @@
 """Posts in, decisions out. Every interface calls this."""
 
 import hashlib
-import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -154,6 +153,6 @@ def load_policy(path: Path | None) -> Policy:
     if path is None:
         return Policy()
     try:
-        return Policy.model_validate({"name": re.sub(r"[^\w.-]", "-", path.stem)} | read_toml(path))
+        return Policy.model_validate({"name": path.stem} | read_toml(path))
     except ValidationError as error:
         raise GhirbalError(f"Bad policy {path}: {describe_invalid(error)}") from None

@@ -1,11 +1,10 @@
 """From scores to an action: a model's thresholds, a platform's overrides, and its rules."""
 
 import hashlib
-import math
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ghirbal.models.manifest import Manifest, Part, Probability, Thresholds
 from ghirbal.schema import ACTIONS, TASKS, Action, Category, Labels, Language, Limits, Reason, Scores, Task
@@ -29,6 +28,12 @@ class CategoryRule(Part):
     at_least: Action = "allow"
     at_most: Action = "remove"
 
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if strictest(self.at_least, self.at_most) != self.at_most:
+            raise ValueError("at_least is stricter than at_most")
+        return self
+
 
 class TermLists(Part):
     review: tuple[str, ...] = ()
@@ -45,7 +50,7 @@ class TermLists(Part):
 
 class Policy(Part):
     format_version: Literal[1] = 1
-    name: str = Field("default", pattern=r"^[\w.-]+$")
+    name: str = Field("default", min_length=1)
     unsupported_language: Literal["review", "score"] = "review"
     thresholds: dict[str, dict[Language | Literal["all"], dict[Task, Override]]] = {}
     categories: dict[Category, CategoryRule] = {}
@@ -104,17 +109,15 @@ def limits_for(thresholds: dict[Task, Thresholds], windows: int) -> dict[Task, L
     """
     return {
         task: Limits(
-            min(_raise_odds(given.review, windows), max(given.label, given.review)),
-            None if given.remove is None else _raise_odds(given.remove, windows),
+            min(round(times_odds(given.review, windows), 4), max(given.label, given.review)),
+            None if given.remove is None else round(times_odds(given.remove, windows), 4),
         )
         for task, given in thresholds.items()
     }
 
 
-def _raise_odds(probability: float, factor: int) -> float:
-    if factor == 1:
-        return probability
-    return math.ceil(1e4 * probability * factor / (1 + probability * (factor - 1))) / 1e4
+def times_odds(probability: float, factor: float) -> float:
+    return probability * factor / (1 + probability * (factor - 1))
 
 
 def act_on(scores: Scores, limits: dict[Task, Limits]) -> tuple[Action, list[Reason]]:

@@ -2,12 +2,13 @@
 
 import difflib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.settings import ModelServerSettings
@@ -32,7 +33,9 @@ class Route(BaseModel, extra="forbid", frozen=True):
     translation: Translation | None = None
 
 
-RouteOrModel = Annotated[Route, BeforeValidator(lambda it: {"model": it} if isinstance(it, str) else it)]
+RouteOrModel = Annotated[
+    Route, NoDecode, BeforeValidator(lambda it: {"model": it} if isinstance(it, str) else it)
+]
 
 
 class Routes(BaseModel):
@@ -90,7 +93,7 @@ def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
 def _refuse_unknown_variables(keys: list[str]) -> None:
     known = [CONFIG_VARIABLE, *(PREFIX + key.upper() for key in keys)]
     for variable in os.environ:
-        name = variable.upper().partition("__")[0]
+        name = re.sub("(?<=_ROUTES)__.*", "", variable.upper())
         if name.startswith(PREFIX) and name not in known:
             hint = "".join(
                 f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1, 0.8)

@@ -11,6 +11,8 @@ from ghirbal.models.manifest import Manifest
 
 # Enough rows to keep the int8 kernels busy, and few enough that a layer's states stay in the core's cache.
 _BATCH_TOKENS = 384
+# The fused kernel is not vectorised, and takes six times as long as the two that it replaces.
+_SLOW_FUSIONS = ["SkipLayerNormFusion"]
 
 
 class CpuEngine:
@@ -24,7 +26,9 @@ class CpuEngine:
         options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS
+        )
         self._width = manifest.width
 
     def run(self, chunks: Iterable[list[list[int]]]) -> np.ndarray:

@@ -24,10 +24,8 @@ CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS)
 
 
 def find_model(model: str, repository: Path) -> Path:
-    """`model` is `compact`, a name in the Triton repository or the path of a model folder."""
-    if model == "compact":
-        return BUNDLED / model
-    for folder in (repository / model / "1", Path(model)):
+    """`model` is a name in the Triton repository, the bundled `compact`, or the path of a model folder."""
+    for folder in (repository / model / "1", BUNDLED / model, Path(model)):
         if (folder / MANIFEST).is_file():
             return folder
     raise missing_model(model, repository)

@@ -27,8 +27,9 @@ class Evidence(NamedTuple):
 
 
 class LocalScorer:
-    def __init__(self, folder: Path, device: str = "auto", threads: int = 1) -> None:
+    def __init__(self, folder: Path, device: str = "auto", threads: int = 1, sieve: bool = True) -> None:
         self.manifest = manifest = files.open_manifest(folder)
+        self._sifts = sieve and bool(manifest.sieve)
         try:
             self._encoder = TextEncoder(folder, manifest, device, threads)
             self.linear = files.read_linear(folder / files.NGRAMS) if manifest.ngrams else {}
@@ -80,7 +81,7 @@ class LocalScorer:
     def _score(self, texts: Sequence[str], languages: np.ndarray) -> np.ndarray:
         probabilities = np.zeros((len(texts), self.manifest.width), np.float32)
         rest = np.arange(len(texts))
-        if self.manifest.sieve and len(texts):
+        if self._sifts and len(texts):
             guesses = self.sift(texts)
             probabilities[:, _TASK_COLUMNS] = sigmoid(guesses[:, :2])
             probabilities[:, CATEGORY.start] = 1

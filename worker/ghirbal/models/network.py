@@ -61,7 +61,8 @@ class Encoder(nn.Module):
         if self.pooling == "first":
             return states[:, :1]
         if mask is None:
-            return states.mean(1, keepdim=True)
+            # A running total adds in one order whatever the batch, where ONNX Runtime's mean does not.
+            return states.cumsum(1)[:, -1:] / states.shape[1]
         shares = mask / mask.sum(1, keepdim=True)
         return (states * shares[..., None]).sum(1, keepdim=True).to(states.dtype)
 

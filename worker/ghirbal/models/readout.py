@@ -34,7 +34,9 @@ def read_out(heads: dict[str, Head], answers: dict[str, Tensor]) -> Tensor:
         head, logits = heads[name], answers[name].float()
         counts = [at for at, meaning in enumerate(head.meanings) if meaning in meanings]
         others = [at for at in range(len(head.labels)) if at not in counts]
-        if head.multi_label:
+        if len(counts) == 1 and (head.multi_label or output == "category"):
+            columns.append(_pick(logits, counts))
+        elif head.multi_label:
             columns.append(_pick(logits, counts).amax(1, keepdim=True))
         else:
             against = _pick(logits, others).logsumexp(1, keepdim=True) if output != "category" else 0

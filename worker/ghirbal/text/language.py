@@ -14,18 +14,21 @@ COLUMNS: tuple[Language, ...] = ("aeb", "ar-Latn", "en", "fr")
 
 _SUPPORTED = {"ar", "en", "fr", "un", "sco", "xxx"}
 _MODERN_CODES = {"iw": "he", "jw": "jv"}
-# CLD2 has no Arabizi and takes much of it for something rare, so in the Latin and Arabic scripts it is believed
-# only about languages that it knows well.
-_WELL_KNOWN = {
-    *["es", "pt", "it", "de", "nl", "tr", "pl", "ro", "cs", "sk", "hu", "sv", "da", "no", "fi", "id", "ms", "vi", "tl", "sw", "hr", "sr", "bs", "sl", "sq", "ca", "lt", "lv", "et", "az"],
-    *["fa", "ur", "ps", "ku", "sd", "ug"],
-}
+# CLD2 knows neither Arabizi nor the dialects, and takes them for other languages of their scripts. So there it is
+# believed only about languages that it knows well, and only when the spelling agrees.
+_LATIN_CODES = re.compile(
+    "es|pt|it|de|nl|tr|pl|ro|cs|sk|hu|sv|da|no|fi|id|ms|vi|tl|sw|hr|sr|bs|sl|sq|ca|lt|lv|et|az"
+)
+_ARABIZI = re.compile("[a-z][23579][a-z]|\\b[3579][a-z]{2}|[a-z]{2}[379]\\b", re.IGNORECASE)
+_PERSO_ARABIC_CODES = ("fa", "ur", "ps", "ku", "sd", "ug")
+_PERSO_ARABIC = re.compile("[\u0679-\u06d5]")
 _OTHER_SCRIPT = re.compile(
     r"[^\W\d\x00-\u036f\u0600-\u08ff\u1d00-\u2bff\ufb50-\uff5e\U0001d400-\U0001ffff]{2}"
 )
+_OWN_SCRIPT = re.compile("[A-Za-z\u0621-\u064a]")
 _LEAST_BYTES = 24
 _LEAST_PERCENT = 30
-_LEAST_SCORE = 300
+_LEAST_SCORE = 400
 
 
 def identify(model: LinearModel, texts: Sequence[str]) -> list[Language]:
@@ -50,14 +53,20 @@ def unsupported_language(tidied: str) -> str | None:
     try:
         reliable, size, found = pycld2.detect(tidied, isPlainText=True)
     except pycld2.error:
-        return None
+        return "und"
     for _, code, percent, score in found:
         if percent < _LEAST_PERCENT or code in _SUPPORTED:
             continue
-        if code in _WELL_KNOWN:
-            clear = reliable and size * percent >= _LEAST_BYTES * 100 and score >= _LEAST_SCORE
-        else:
-            clear = _OTHER_SCRIPT.search(tidied) is not None
-        if clear:
+        sure = reliable and size * percent >= _LEAST_BYTES * 100
+        if (
+            _OTHER_SCRIPT.search(tidied)
+            or (sure and code in _PERSO_ARABIC_CODES and len(_PERSO_ARABIC.findall(tidied)) > 1)
+            or (
+                sure
+                and score >= _LEAST_SCORE
+                and _LATIN_CODES.fullmatch(code)
+                and not _ARABIZI.search(tidied)
+            )
+        ):
             return "und" if code.startswith("xx-") else _MODERN_CODES.get(code, code)
-    return None
+    return "und" if not _OWN_SCRIPT.search(tidied) and _OTHER_SCRIPT.search(tidied) else None

@@ -3,15 +3,15 @@
 import re
 import unicodedata
 
-_LOOK_ALIKES = dict(
-    zip(
-        "авсеһніјкморԛгѕтиѵԝхуԁпαβεηικνορτυχωγıɑɡßœæىةکیېےۍھہەۃٱڪگڭڨڧڤڢڥپچژ،؛؟’‘“”«»–—#_",
-        [*"abcehhijkmopqrstuvwxydnabenikvoptuxwyiag", "ss", "oe", "ae"]
-        + [*"يهكييييههههاكككققفففبجز"]
-        + [*',;?\'\'""""--  '],
-        strict=True,
-    )
-)
+_LOOK_ALIKES = {
+    **dict(zip("авсеһніјкморԛгѕтиѵԝхуԁп", "abcehhijkmopqrstuvwxydn", strict=True)),
+    **dict(zip("αβεηικνορτυχωγıɑɡ", "abenikvoptuxwyiag", strict=True)),
+    **dict(zip("ىةکیېےۍھہەۃٱڪگڭڨڧڤڢڥپچژ", "يهكييييههههاكككققفففبجز", strict=True)),
+    **dict(zip("،؛؟’‘“”«»–—#_", ',;?\'\'""""--  ', strict=True)),
+    "ß": "ss",
+    "œ": "oe",
+    "æ": "ae",
+}
 # Small capitals, boxed letters and letters with a stroke have no decomposition, but their names give them away.
 _LATIN_NAME = re.compile(r"LATIN (?:(?:SMALL|CAPITAL|LETTER) )+([A-Z])(?: WITH .*)?$")
 _UNSEEN = re.compile("[\u0640\u115f\u1160\u3164\uffa0\ufffc\ufffd\U0001f3fb-\U0001f3ff]")

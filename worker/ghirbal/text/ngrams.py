@@ -27,7 +27,7 @@ class Ngrams:
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        joined = "".join([f" {text} {_GAP}" for text in texts]) + _GAP
+        joined = "".join([f" {text} {_GAP}" for text in texts]) + " " * len(_GAP)
         codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
         size = len(codes) - len(_GAP)
         self._codes = codes

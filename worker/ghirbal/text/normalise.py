@@ -14,7 +14,8 @@ _LINK = re.compile(r"https?://[\w./?=&%#~:+-]+|URL\b(?<!\wURL)|<LF>", re.ASCII)
 _MENTION = re.compile(r"@(?<![\w@]@)(?!ss)\w{2,15}\b(?::? +@\w{2,15}\b)*:?", re.ASCII)
 _HASHTAG = re.compile(r"#[A-Za-z]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
+_NONCHARACTERS = "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+_UNPRINTABLE = re.compile(f"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]")
 
 _SPELT_OUT = re.compile(r"(?<![\w'])[^\W\d]([ .*/,+|-]|\. )[^\W\d](?:\1[^\W\d])+(?![\w'])")
 _REPEAT = re.compile(r"(\D)\1\1+")
@@ -35,7 +36,7 @@ _UNDISGUISE = str.maketrans("0143578@$!", "oiaestbasi")
 def tidy(text: str) -> str:
     """The post without links, user names and markup entities, but otherwise as it was written."""
     if not text.isprintable():
-        text = _UNPRINTABLE.sub("", text)
+        text = _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if "://" in text or "URL" in text or "<LF>" in text:

@@ -1,0 +1,41 @@
+import pytest
+
+from ghirbal import GhirbalError, Settings
+
+
+def test_variables_win_over_the_file_key_by_key(tmp_path, monkeypatch):
+    (path := tmp_path / "ghirbal.toml").write_text(
+        'kafka_group = "a"\n[routes]\narabic = "x"\ntunisian = "y"'
+    )
+    monkeypatch.setenv("GHIRBAL_KAFKA_GROUP", "b")
+    monkeypatch.setenv("GHIRBAL_ROUTES__TUNISIAN", "z")
+    settings = Settings.load(path)
+    assert settings.kafka_group == "b"
+    assert [settings.routes.for_language(each).model for each in ("ar", "ar-Latn", "fr")] == [
+        "x",
+        "z",
+        "compact",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("variable", "message"),
+    [
+        ("GHIRBAL_KAFKA_BROKER", "GHIRBAL_KAFKA_BROKER is not a setting. Did you mean GHIRBAL_KAFKA_BROKERS"),
+        ("GHIRBAL_ROUTES__ARABIK", "routes.arabik"),
+        ("GHIRBAL_KAFKA_GROUP__NAME", "GHIRBAL_KAFKA_GROUP__NAME"),
+        ("GHIRBAL_DELIVERY", "delivery"),
+        ("GHIRBAL_PASSTHROUGH_FIELDS", "passthrough_fields"),
+    ],
+)
+def test_a_bad_variable_is_named_without_its_value(monkeypatch, variable, message):
+    monkeypatch.setenv(variable, "hunter2")
+    with pytest.raises(GhirbalError, match=message) as raised:
+        Settings.load()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_unknown_key_is_named(tmp_path):
+    (path := tmp_path / "ghirbal.toml").write_text('triton = "localhost:8001"')
+    with pytest.raises(GhirbalError, match="triton: Extra"):
+        Settings.load(path)
