@@ -19,8 +19,9 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from ghirbal.models.network import Network
+from ghirbal_training.metrics import macro_f1
 from ghirbal_training.recipe import Recipe
-from ghirbal_training.tasks import HEADS, choose, macro_f1, targets
+from ghirbal_training.tasks import HEADS, choose, targets
 
 ALL_TASKS = "all"
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -6,6 +6,7 @@ Run as: python -m ghirbal_training.identifier DATA
 import re
 import sys
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pycld2
 from ghirbal.models.folder import IDENTIFIER, write_linear
 from ghirbal.text.language import COLUMNS, identify
 from ghirbal.text.ngrams import LinearModel
+from ghirbal_training.augment.spelling import from_arabizi
 from ghirbal_training.corpora import load_corpora
 from ghirbal_training.linear import Features
 
@@ -66,6 +68,10 @@ def fit_identifier(posts: pd.DataFrame) -> LinearModel:
     posts = (
         posts[posts.split == "train"].sample(frac=1, random_state=0).groupby("corpus").head(_MOST_A_CORPUS)
     )
+    # Arabizi is the largest store of Tunisian words. Respelt, it shows the dialect on other topics.
+    dice, arabizi = Random(0), posts[(posts.language == "ar-Latn") & posts.corpus.str.startswith("tuni")]
+    respelt = arabizi.assign(text=[from_arabizi(text, dice) for text in arabizi.text], language="aeb")
+    posts = pd.concat([posts, respelt[:_MOST_A_CORPUS]])
     # Corpora differ in their emoji and punctuation, and in their length, more than languages do.
     words = posts.text.str.replace("[^a-z0-9'\u0621-\u064a]+", " ", regex=True).str.split()
     random = np.random.default_rng(0)

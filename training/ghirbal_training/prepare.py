@@ -14,7 +14,7 @@ from ghirbal.text.ngrams import Ngrams
 from ghirbal.text.normalise import normalise
 from ghirbal.text.rewriting import WORD
 from ghirbal_training.augment import augment
-from ghirbal_training.corpora import load_corpora, with_languages
+from ghirbal_training.corpora import as_harmless, load_corpora, with_languages
 from ghirbal_training.corpora.registry import CORPORA
 from ghirbal_training.download import SOURCES
 from ghirbal_training.linear import Features
@@ -64,17 +64,13 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
     train = join([split(name, "train", share.most, share.weight) for name, share in corpora.items()])
     dev = join([split(name, "dev", weight=weight) for name, weight in development.items()])
     _require_labels(recipe, train, dev)
-    train, dev = _trust_ordinary(train), _as_harmless(dev)
+    train, dev = _trust_ordinary(train), as_harmless(dev)
     extra = join([split(name, "train", most) for name, most in unlabelled.items()])
     credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
 
-    train = _translate(train, recipe)
+    train, dev = _translate(train, recipe), _translate(dev, recipe)
     made = augment(train, recipe)
-    repeats = train.corpus.map({name: share.repeat for name, share in corpora.items()})
-    train = pd.concat(
-        [train.loc[train.index.repeat(repeats)], made[~made.key.isin(held_out) & (made.text != "")]],
-        ignore_index=True,
-    )
+    train = pd.concat([train, made[~made.key.isin(held_out) & (made.text != "")]], ignore_index=True)
     test = join([split(name, "test") for name in development]) if recipe.baselines else join([])
     return Prepared(_balance(train, recipe), dev, test, extra, credits)
 
@@ -98,12 +94,6 @@ def _require_labels(recipe: Recipe, train: pd.DataFrame, dev: pd.DataFrame) -> N
             )
 
 
-def _as_harmless(posts: pd.DataFrame) -> pd.DataFrame:
-    posts = posts.copy()
-    posts.loc[posts.kind == "ordinary", ["offensive", "hate", "category"]] = 0, 0, "none"
-    return posts
-
-
 def _trust_ordinary(train: pd.DataFrame) -> pd.DataFrame:
     """Ordinary posts count as harmless, but for the few that the labelled corpora's n-grams find rude."""
     ordinary = train.kind == "ordinary"
@@ -114,22 +104,22 @@ def _trust_ordinary(train: pd.DataFrame) -> pd.DataFrame:
         [features.fit(train.offensive[~ordinary].to_numpy(), train.weight[~ordinary].to_numpy(), 4)]
     )
     rude = model.whole(Ngrams(train.text[ordinary].tolist()))[:, 0] > 0.5
-    return _as_harmless(train.drop(train.index[ordinary][rude])).reset_index(drop=True)
+    return as_harmless(train.drop(train.index[ordinary][rude])).reset_index(drop=True)
 
 
-def _translate(train: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+def _translate(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     if not recipe.translate:
-        return train
+        return posts
     from ghirbal.models.translation import LocalTranslator
 
-    chosen = train.language.isin(recipe.translate.source)
+    chosen = posts.language.isin(recipe.translate.source)
     log.info("translating", posts=int(chosen.sum()))
     translator = LocalTranslator(recipe.translate.translator, prefix=recipe.translate.prefix)
-    train = train.copy()
-    train.loc[chosen, "text"] = [
-        normalise(text) for text in translator.translate(train.text[chosen].tolist())
+    posts = posts.copy()
+    posts.loc[chosen, "text"] = [
+        normalise(text) for text in translator.translate(posts.text[chosen].tolist())
     ]
-    return with_languages(train[train.text != ""].reset_index(drop=True))
+    return with_languages(posts[posts.text != ""].reset_index(drop=True))
 
 
 def _balance(train: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import transformers
 from tokenizers import Tokenizer
 from transformers import AutoModel, AutoTokenizer
 
@@ -28,6 +29,8 @@ _LAYER_PARTS = {
 
 def from_hub(auto_class: Any, name: str) -> tuple[Any, Tokenizer]:
     """Only safetensors are read: nothing is ever unpickled."""
+    # transformers reports at length on the pre-training heads that an encoder leaves behind.
+    transformers.logging.set_verbosity_error()
     try:
         model = auto_class.from_pretrained(name, use_safetensors=True, dtype=torch.float32).eval()
         tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
@@ -50,9 +53,7 @@ def load_encoder(
         )
     words = theirs["embeddings.word_embeddings.weight"]
     if recipe.vocabulary and vocabulary.can_refit(tokenizer):
-        tokenizer, rows = vocabulary.refit(
-            tokenizer, words.numpy(), texts, recipe.vocabulary, recipe.new_words
-        )
+        tokenizer, rows = vocabulary.refit(tokenizer, words.numpy(), texts, recipe.vocabulary)
         words = torch.from_numpy(rows).float()
     # RoBERTa counts positions from just past its padding index, and a post is always one segment.
     first = 0 if config.model_type == "bert" else config.pad_token_id + 1

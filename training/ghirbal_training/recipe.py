@@ -23,7 +23,6 @@ class Share(Part):
 
     weight: PositiveFloat = 1.0
     most: PositiveInt | None = None
-    repeat: PositiveInt = 1
 
 
 class Augment(Part):
@@ -50,7 +49,6 @@ class Recipe(Part):
     encoder: str
     layers: int | None = Field(None, ge=0)
     vocabulary: PositiveInt | None = None
-    new_words: int = 0
     pooling: Pooling = "first"
     head: HeadKind = "mlp"
     tasks: dict[str, PositiveFloat] = {"offensive": 1.0, "hate": 1.0, "category": 1.0}

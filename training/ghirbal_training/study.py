@@ -15,9 +15,10 @@ from ghirbal.consistency import reconcile_labels
 from ghirbal.models.readout import Ensemble
 from ghirbal.schema import Labels
 from ghirbal_training.fit import DEVICE, Examples, predict
+from ghirbal_training.metrics import macro_f1
 from ghirbal_training.prepare import Prepared
 from ghirbal_training.recipe import Recipe
-from ghirbal_training.tasks import HEADS, choose, macro_f1, targets
+from ghirbal_training.tasks import HEADS, choose, targets
 
 _BASELINES = {
     "naive-bayes": lambda seed: MultinomialNB(alpha=0.1),

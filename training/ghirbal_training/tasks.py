@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score
 
 from ghirbal.models.architecture import Head
 from ghirbal.models.manifest import CATEGORY_LABELS
@@ -71,15 +70,3 @@ def targets(posts: pd.DataFrame, task: str) -> np.ndarray:
 def choose(task: str, logits: np.ndarray) -> np.ndarray:
     """The labels that a head picks, laid out like its targets."""
     return logits > 0 if HEADS[task].multi_label else np.eye(logits.shape[1], dtype=bool)[logits.argmax(1)]
-
-
-def macro_f1(truth: np.ndarray, chosen: np.ndarray) -> float:
-    """In percent, over the posts whose label is known and the labels that occur among them."""
-    known = ~np.isnan(truth[:, 0])
-    truth, chosen = truth[known] > 0.5, chosen[known]
-    if not known.any():
-        return float("nan")
-    if truth.shape[1] == 1:
-        truth, chosen = np.hstack([truth, ~truth]), np.hstack([chosen, ~chosen])
-    labels = np.flatnonzero(truth.any(0))
-    return 100 * float(f1_score(truth, chosen, labels=labels, average="macro", zero_division=0))

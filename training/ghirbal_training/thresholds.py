@@ -14,11 +14,12 @@ from scipy.stats import beta
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.manifest import Part, Thresholds
-from ghirbal.schema import LANGUAGES, TASKS, Language, Task
+from ghirbal.policy import times_odds
+from ghirbal.schema import TASKS, Language, Task
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
-# The hate head sends a post to review at a third of the score that the offensive head needs. Fixing the ratio
+# The hate head sends a post to review at a third of the odds that the offensive head needs. Fixing the ratio
 # beforehand leaves one number to choose, which is what keeps the bound valid.
 _HATE_COST = 3
 _THIN = 60
@@ -76,7 +77,7 @@ def derive(
     judged = {f"judged_{task}": posts[task].notna() for task in TASKS}
     posts = posts.assign(**judged, offensive=posts.offensive.mask(posts.hate == 1, 1))
     outcomes = {}
-    for language in LANGUAGES:
+    for language in promises:
         own = posts[posts.language == language]
         pooled = (own.hate == 1).sum() < _THIN
         outcomes[language] = _derive(
@@ -90,7 +91,7 @@ def _derive(
 ) -> Outcome:
     def flagged(rows: pd.DataFrame) -> _Reached:
         return _reached(
-            np.maximum(rows.p_offensive, _HATE_COST * rows.p_hate), rows.weight, promise.confidence
+            np.maximum(rows.p_offensive, times_odds(rows.p_hate, _HATE_COST)), rows.weight, promise.confidence
         )
 
     # A corpus's harmless posts were picked for looking offensive. Ordinary ones, if any, stand for real traffic.
@@ -124,7 +125,7 @@ def _derive(
 
     remove = _remove_threshold(own, pool, promise)
     thresholds = {}
-    for task, review in zip(TASKS, (_GRID[at], _GRID[at] / _HATE_COST), strict=True):
+    for task, review in zip(TASKS, (_GRID[at], times_odds(_GRID[at], 1 / _HATE_COST)), strict=True):
         label = _label_threshold(own, pool, task)
         review = float(np.floor(review * 1e4) / 1e4)
         # A post labelled offensive is never allowed, unless a budget was asked for outright.

@@ -22,12 +22,12 @@ def can_refit(tokenizer: Tokenizer) -> bool:
 
 
 def refit(
-    tokenizer: Tokenizer, embeddings: np.ndarray, texts: Sequence[str], size: int, new_words: int
+    tokenizer: Tokenizer, embeddings: np.ndarray, texts: Sequence[str], size: int
 ) -> tuple[Tokenizer, np.ndarray]:
-    """Keeps the `size` pieces that `texts` use most, after adding emoji and the commonest split words."""
+    """Keeps the `size` pieces that `texts` use most, after adding their emoji."""
     pieces = _folded_pieces(tokenizer, embeddings)
     words = Counter(word for text in texts for word in set(text.split()))
-    pieces |= _whole_words(pieces, words, new_words)
+    pieces |= _emoji(pieces, words)
     uses: Counter[str] = Counter()
     for encoding, count in zip(_build(pieces).encode_batch(list(words)), words.values(), strict=True):
         uses.update(dict.fromkeys(encoding.tokens, count))
@@ -55,18 +55,13 @@ def _folded_pieces(tokenizer: Tokenizer, embeddings: np.ndarray) -> Pieces:
     return pieces
 
 
-def _whole_words(pieces: Pieces, words: Counter[str], new_words: int) -> Pieces:
-    """A new word starts as the blend of its pieces, and an emoji as the blend of its English name."""
+def _emoji(pieces: Pieces, words: Counter[str]) -> Pieces:
+    """An emoji starts as the blend of the pieces of its English name."""
     tokenizer, vectors = _build(pieces), [vector for _, vector in pieces.values()]
     total = sum(words.values())
-    unknown = [word for word, count in words.most_common() if count > 2 and _WORD_START + word not in pieces]
-    spellings = {word: word for word in [word for word in unknown if word.isalnum()][:new_words]} | {
-        word: emoji.demojize(word, delimiters=("", "")).replace("_", " ").lower()
-        for word in words
-        if words[word] > 2 and emoji.is_emoji(word)
-    }
     added = {}
-    for word, spelling in spellings.items():
+    for word in (word for word, count in words.items() if count > 2 and emoji.is_emoji(word)):
+        spelling = emoji.demojize(word, delimiters=("", "")).replace("_", " ").lower()
         ids = [index - len(_SPECIAL) for index in tokenizer.encode(spelling).ids if index >= len(_SPECIAL)]
         if ids:
             parts = np.array([vectors[index] for index in ids])

@@ -1,6 +1,7 @@
 """Other ways to spell a post: in Arabizi, or disguised in ways that the normaliser cannot undo."""
 
 import random
+import re
 from itertools import zip_longest
 
 from ghirbal.text.letters import fold_letters
@@ -17,6 +18,12 @@ _ARABIZI = {
 }  # fmt: skip
 _LONG_VOWELS = "اوي"
 _SHORT_VOWELS = "aaaaeeeiio"
+_ARABIC = {
+    **dict(zip("bpctj7h5drzs38fv9qgklmnwy2", "ببستجحهخدرزسعغففقققكلمنويا", strict=True)),
+    **{"ch": "ش", "sh": "ش", "kh": "خ", "gh": "غ", "th": "ث", "dh": "ذ"},
+}
+_SOUND = re.compile(r"(?P<before>\b)?(?P<sound>[cskgtd]h|ou|([a-z2-9])\3*)(?P<after>\b)?")
+_LONG_CHANCE = {"a": 0.3, "e": 0.25, "i": 0.65, "o": 0.4, "u": 0.7}
 _DIGITS = str.maketrans("aeiost", "431057")
 
 
@@ -48,6 +55,23 @@ def _word_in_arabizi(word: str, dice: random.Random) -> str:
         spelt += dice.choice(_SHORT_VOWELS) if vowel else ""
         vowel_before = vowel or letter in _LONG_VOWELS
     return spelt
+
+
+def from_arabizi(text: str, dice: random.Random) -> str:
+    """A rough guess at the Arabic spelling: it takes a speaker to know which vowels are long."""
+
+    def spell(found: re.Match[str]) -> str:
+        before, sound, after = found.group("before", "sound", "after")
+        if sound[0] not in "aeiou":
+            return _ARABIC.get(sound) or _ARABIC.get(sound[0], "")
+        long = "و" if sound[0] in "ou" else "ي" if sound[0] == "i" else "ا"
+        if before is not None:
+            return "ا"
+        if after is not None:
+            return dice.choice("اه") if long == "ا" else long
+        return long if dice.random() < (0.85 if sound == "ou" else _LONG_CHANCE[sound[0]]) else ""
+
+    return _SOUND.sub(spell, text)
 
 
 def disguise(text: str, dice: random.Random) -> str:

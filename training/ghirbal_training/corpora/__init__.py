@@ -71,3 +71,23 @@ def with_languages(posts: pd.DataFrame) -> pd.DataFrame:
             each for at in range(0, len(texts), 5000) for each in identify(model, texts[at : at + 5000])
         ]
     )
+
+
+def as_harmless(posts: pd.DataFrame) -> pd.DataFrame:
+    """Labels the ordinary posts harmless."""
+    posts = posts.copy()
+    posts.loc[posts.kind == "ordinary", ["offensive", "hate", "category"]] = 0, 0, "none"
+    return posts
+
+
+def held_out(names: list[str], data: Path, split: str) -> pd.DataFrame:
+    """That split of each public corpus; of a file, every row, or that split if the file has a `split` column."""
+    parts = []
+    for name in dict.fromkeys(names):
+        posts = read_corpus(name, data)
+        if name in CORPORA or posts.split.notna().any():
+            posts = posts[assign_splits(posts) == split]
+        if posts.empty:
+            raise GhirbalError(f"{name} has no {split} split.")
+        parts.append(posts)
+    return with_languages(pd.concat(parts, ignore_index=True))

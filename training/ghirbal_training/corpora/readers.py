@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_OSACT_CATEGORIES = dict(
-    HS1="race", HS2="religion", HS3="ideology", HS4="disability", HS5="social_class", HS6="gender"
-)
+from ghirbal.schema import CATEGORIES
+
+_OSACT_CATEGORIES = {f"HS{number}": name for number, name in enumerate(CATEGORIES[:6], 1)}
 
 
 def _lines(path: Path) -> list[str]:

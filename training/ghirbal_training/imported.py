@@ -1,0 +1,65 @@
+"""Turns any Hugging Face sequence classifier into a model folder."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from pydantic import ValidationError
+from torch import Tensor, nn
+from transformers import AutoModelForSequenceClassification
+
+from ghirbal.errors import GhirbalError
+from ghirbal.models.architecture import Head
+from ghirbal.models.manifest import Manifest
+from ghirbal.models.readout import read_out
+from ghirbal.schema import CATEGORIES, LANGUAGES
+from ghirbal_training.calibrate import calibrate
+from ghirbal_training.pretrained import from_hub
+from ghirbal_training.thresholds import Promise
+from ghirbal_training.train import model_name, publish, write_encoder
+
+
+class _Mapped(nn.Module):
+    def __init__(self, classifier: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.classifier, self.head = classifier, head
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return read_out({"labels": self.head}, {"labels": self.classifier(input_ids=ids).logits})
+
+
+def import_classifier(source: str, mapping: dict[str, str], dev: pd.DataFrame, out: Path) -> Manifest:
+    """`mapping` gives the meaning of each label that is not harmless. `dev` fixes int8 ranges and thresholds."""
+    classifier, tokenizer = from_hub(AutoModelForSequenceClassification, source)
+    classifier.set_attn_implementation("eager")
+    config = classifier.config
+    head = _head([config.id2label[at] for at in range(config.num_labels)], mapping, config.problem_type)
+    manifest = Manifest(
+        name=model_name(out, source),
+        encoder=source,
+        heads=head.gives,
+        languages=tuple(language for language in LANGUAGES if (dev.language == language).mean() > 0.01),
+        # RoBERTa's first two positions are not for text.
+        max_tokens=min(getattr(config, "max_position_embeddings", 512), 512) - 2,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        write_encoder(Path(folder), manifest, _Mapped(classifier, head), tokenizer, dev)
+        calibrate(Path(folder), dev, dict.fromkeys(LANGUAGES, Promise()))
+        return publish(Path(folder), out)
+
+
+def _head(labels: list[str], mapping: dict[str, str], problem: str | None) -> Head:
+    multi_label = problem == "multi_label_classification" or len(labels) == 1
+    meanings = [mapping.get(label, "none") for label in labels]
+    if set(mapping) - set(labels) or set(meanings) == {"none"} or not (multi_label or "none" in meanings):
+        raise GhirbalError(
+            f"Map some of the model's labels, and leave the harmless ones out: {', '.join(labels)}."
+        )
+    named = set(meanings) & set(CATEGORIES)
+    gives = ["offensive", *["hate"] * bool(named or "hate" in meanings), *["category"] * bool(named)]
+    try:
+        return Head.model_validate(
+            {"labels": labels, "multi_label": multi_label, "meanings": meanings, "gives": gives}
+        )
+    except ValidationError:
+        raise GhirbalError(f"A label means offensive, hate or one of: {', '.join(CATEGORIES)}.") from None

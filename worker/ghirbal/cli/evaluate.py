@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ghirbal.cli.extras import needs_extra
+from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
+from ghirbal.moderator import Moderator
+
+CorporaArgument = Annotated[
+    list[str], typer.Argument(metavar="NAME|FILE...", help="Public corpora, or files of labelled posts.")
+]
+DataOption = Annotated[Path, typer.Option(metavar="DIR", help="Where `ghirbal download` put the corpora.")]
+
+
+def evaluate(
+    corpora: CorporaArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets report.json and report.html.")] = Path(
+        "report"
+    ),
+    data: DataOption = Path("data"),
+    split: Annotated[str, typer.Option(help="test or dev, of corpora that have splits.")] = "test",
+    config: ConfigOption = None,
+    model: ModelOption = None,
+    policy: PolicyOption = None,
+) -> None:
+    """Measures decisions against labelled posts."""
+    with needs_extra("evaluate"):
+        from ghirbal_training.corpora import held_out
+        from ghirbal_training.evaluate import evaluate
+        from ghirbal_training.report import as_html
+
+    report = evaluate(Moderator(load_settings(config, model, policy)), held_out(corpora, data, split))
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "report.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+    (out / "report.html").write_text(as_html(report), encoding="utf-8")
+
+    table = Table(
+        "Corpus", "Posts", "Flagged", "Macro-F1", box=None, caption=Text(f"In full: {out / 'report.html'}")
+    )
+    for group in (group for group in report["groups"] if group["language"] == "all"):
+        scores = ", ".join(f"{task} {figures['macro_f1']}" for task, figures in group["tasks"].items())
+        table.add_row(
+            Text(group["corpus"]), str(group["posts"]), f"{group['actions']['all']['flagged']:.1f}%", scores
+        )
+    Console().print(table)
