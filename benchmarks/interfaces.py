@@ -1,0 +1,153 @@
+"""Ghirbal's cost through each interface. CPU time is summed over every Ghirbal and Triton process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+from confluent_kafka import Consumer, TopicPartition
+
+from ghirbal import Moderator, Settings
+from ghirbal.local import free_port
+from tests.stream import peers
+
+GHIRBAL = [sys.executable, "-m", "ghirbal"]
+# A child's peak memory starts at its parent's, so a small process stands between this one and the command.
+_MEASURE = (
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True);"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
+)
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    parents = [psutil.Process(pid) for pid in pids]
+    return sum(sum(each.cpu_times()[:2]) for parent in parents for each in (parent, *parent.children(True)))
+
+
+def percentiles(seconds: list[float]) -> dict[str, float]:
+    return {"p50 ms": 1000 * np.percentile(seconds, 50), "p99 ms": 1000 * np.percentile(seconds, 99)}
+
+
+def one_at_a_time(call: Callable[[str], object], texts: list[str]) -> dict[str, float]:
+    seconds = []
+    for text in texts:
+        began = time.perf_counter()
+        call(text)
+        seconds.append(time.perf_counter() - began)
+    return percentiles(seconds)
+
+
+def python(moderator: Moderator, texts: list[str], servers: list[int]) -> dict[str, float]:
+    began = time.process_time() + cpu_seconds(servers)
+    moderator.moderate(texts)
+    return {"posts/CPU-s": len(texts) / (time.process_time() + cpu_seconds(servers) - began)}
+
+
+def command(*arguments: str, posts: int = 1) -> dict[str, float]:
+    """From cold: start-up is counted."""
+    began = time.perf_counter()
+    cpu, peak = map(
+        float, subprocess.check_output([sys.executable, "-c", _MEASURE, *GHIRBAL, *arguments]).split()
+    )
+    return {"posts/CPU-s": posts / cpu, "seconds": time.perf_counter() - began, "MB": peak}
+
+
+def score_file(texts: list[str], folder: Path) -> dict[str, float]:
+    path = folder / "posts.jsonl"
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    return command("score", str(path), posts=len(texts))
+
+
+@contextmanager
+def running(*arguments: str, env: dict[str, str] | None = None) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(
+        [*GHIRBAL, *arguments], env=env or os.environ, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def http(texts: list[str]) -> Iterator[tuple[int, dict[str, float]]]:
+    port = free_port()
+    transport = httpx.HTTPTransport(retries=8)
+    with (
+        running("serve", "--port", str(port)) as server,
+        httpx.Client(transport=transport, timeout=60) as client,
+    ):
+
+        def check(body: object) -> None:
+            client.post(f"http://127.0.0.1:{port}/v1/check", json=body).raise_for_status()
+
+        check({"text": "hello"})
+        yield 1, one_at_a_time(lambda text: check({"text": text}), texts[:500])
+        began = cpu_seconds([server.pid])
+        for start in range(0, len(texts), 100):
+            check([{"text": text} for text in texts[start : start + 100]])
+        yield len(texts), {"posts/CPU-s": len(texts) / (cpu_seconds([server.pid]) - began)}
+
+
+class Stream:
+    """A running worker, measured from the `posts` topic to its outputs."""
+
+    def __init__(self, settings: Settings, worker: int, servers: list[int]) -> None:
+        self._settings, self._worker, self._pids = settings, psutil.Process(worker), [worker, *servers]
+        self.drain(["hello"])
+
+    def drain(self, texts: list[str]) -> dict[str, float]:
+        """The worker is held while the posts are published, so that it meets a backlog."""
+        self._worker.suspend()
+        for start in range(0, len(texts), 50_000):
+            peers.send(
+                self._settings,
+                [peers.post(at, text) for at, text in enumerate(texts[start : start + 50_000], start)],
+            )
+        cpu, began = cpu_seconds(self._pids), time.perf_counter()
+        self._worker.resume()
+        peers.eventually(lambda: not peers.backlog(self._settings), 3600)
+        return {
+            "posts/CPU-s": len(texts) / (cpu_seconds(self._pids) - cpu),
+            "seconds": time.perf_counter() - began,
+            "MB": self._worker.memory_info().rss / 2**20,
+        }
+
+    def at_rate(self, texts: list[str], rate: float) -> dict[str, float]:
+        """From the moment that a post is produced to the moment that a consumer has its flag."""
+        producer, seconds = peers.producer(self._settings), []
+        consumer = self._tail_flags()
+        sent: list[float] = []
+        began = time.perf_counter()
+        while (now := time.perf_counter()) < began + len(texts) / rate + 2:
+            for at in range(len(sent), min(len(texts), int((now - began) * rate))):
+                sent.append(now)
+                producer.produce(self._settings.posts_topic, peers.post(at, texts[at]))
+            producer.poll(0)
+            for flag in consumer.consume(1000, 0.005):
+                seconds.append(time.perf_counter() - sent[int(flag.key())])
+        consumer.close()
+        assert not peers.backlog(self._settings), "the worker did not keep up"
+        return percentiles(seconds) | {"posts/s offered": rate}
+
+    def _tail_flags(self) -> Consumer:
+        consumer = Consumer({"bootstrap.servers": self._settings.kafka_brokers, "group.id": "benchmark"})
+        topic = self._settings.flags_topic
+        partitions = [
+            TopicPartition(topic, number) for number in consumer.list_topics(topic).topics[topic].partitions
+        ]
+        consumer.assign(
+            [
+                TopicPartition(topic, each.partition, consumer.get_watermark_offsets(each)[1])
+                for each in partitions
+            ]
+        )
+        return consumer

@@ -1,0 +1,140 @@
+"""Measures the baseline and Ghirbal in one run, on the same distinct posts, with the cache off.
+
+python -m benchmarks.speed --data data
+"""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import interfaces, traffic
+from benchmarks.baseline import Baseline
+from ghirbal import Moderator, Settings
+from ghirbal.local.stack import Stack
+from ghirbal.settings import Routes
+from tests.stream import peers
+
+BASELINE_FOLDER = Path("~/.cache/ghirbal/baseline").expanduser()
+_BASELINE_POSTS = 2000
+
+Row = tuple[str, str, int, dict[str, float]]
+
+
+def main(
+    data: Path = Path("data"),
+    large: Annotated[int, typer.Option(help="Posts in the large runs.")] = 100_000,
+    xlmr: Annotated[
+        Path | None, typer.Option(help="An XLM-R base model folder, to time the CPU scorer.")
+    ] = None,
+    soak: Annotated[int, typer.Option(help="Also stream this many posts, to see whether memory grows.")] = 0,
+) -> None:
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    mixes = traffic.mixes(data, max(large, soak))
+    baseline = Baseline(BASELINE_FOLDER)
+    baseline.tune(mixes["everyday"][:400])
+    rates = {}
+    for mix, texts in mixes.items():
+        rates[mix] = baseline.rate(texts[:_BASELINE_POSTS])
+        _show(
+            (
+                f"baseline, batches of {baseline.batch_size}",
+                mix,
+                _BASELINE_POSTS,
+                {"posts/CPU-s": rates[mix]},
+            ),
+            rates,
+        )
+    del baseline
+    with tempfile.TemporaryDirectory() as folder:
+        for row in _in_process(mixes, large, xlmr, Path(folder)):
+            _show(row, rates)
+        with Stack(Path(folder)) as stack:
+            stack.start()
+            for row in _with_servers(stack, mixes, large, soak):
+                _show(row, rates)
+
+
+def _sizes(mixes: dict[str, list[str]], large: int) -> list[tuple[str, list[str]]]:
+    small = min(10_000, large)
+    return [
+        (mix, mixes[mix][:size])
+        for mix, size in dict.fromkeys([("everyday", small), ("everyday", large), ("hostile", small)])
+    ]
+
+
+def _in_process(mixes: dict[str, list[str]], large: int, xlmr: Path | None, folder: Path) -> Iterator[Row]:
+    moderator, everyday = Moderator(Settings()), mixes["everyday"]
+    yield (
+        "Python",
+        "everyday",
+        1,
+        interfaces.one_at_a_time(lambda text: moderator.moderate([text]), everyday[:1000]),
+    )
+    yield "ghirbal check", "everyday", 1, interfaces.command("check", everyday[0])
+    for mix, texts in _sizes(mixes, large):
+        yield "Python", mix, len(texts), interfaces.python(moderator, texts, [])
+        yield "ghirbal score", mix, len(texts), interfaces.score_file(texts, folder)
+    for size, figures in interfaces.http(everyday[:10_000]):
+        yield "HTTP", "everyday", size, figures
+    if xlmr:
+        moderator = Moderator(Settings(routes=Routes.all_to(str(xlmr)), device="cpu"))
+        for mix, texts in mixes.items():
+            yield (
+                "Python, XLM-R",
+                mix,
+                _BASELINE_POSTS,
+                interfaces.python(moderator, texts[:_BASELINE_POSTS], []),
+            )
+
+
+def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: int) -> Iterator[Row]:
+    settings, everyday = stack.settings.model_copy(update={"redis_url": None}), mixes["everyday"]
+    triton = [stack.triton.process.pid]
+    moderator = Moderator(settings)
+    yield (
+        "Triton",
+        "everyday",
+        1,
+        interfaces.one_at_a_time(lambda text: moderator.moderate([text]), everyday[:1000]),
+    )
+    yield "Triton", "everyday", 10_000, interfaces.python(moderator, everyday[:10_000], triton)
+
+    with interfaces.running("run", env=peers.environment(settings)) as worker:
+        stream, capacity = interfaces.Stream(settings, worker.pid, triton), 0.0
+        for mix, texts in _sizes(mixes, large):
+            yield "Kafka and Triton", mix, len(texts), (figures := stream.drain(texts))
+            capacity = len(texts) / figures["seconds"] if mix == "everyday" else capacity
+        time.sleep(1)
+        texts = everyday[: min(large, int(capacity * 10))]
+        yield "Kafka and Triton, half load", "everyday", len(texts), stream.at_rate(texts, capacity / 2)
+
+    with interfaces.running(
+        "run", env=peers.environment(settings.model_copy(update={"triton_url": None}))
+    ) as worker:
+        stream = interfaces.Stream(settings, worker.pid, [])
+        yield "Kafka, in-process", "everyday", 10_000, stream.drain(everyday[:10_000])
+        # In steps, since the worker must not be held for longer than its session lasts.
+        for start in range(0, soak, 250_000):
+            yield (
+                "Kafka, in-process",
+                "everyday",
+                min(soak, start + 250_000),
+                stream.drain(everyday[start : min(soak, start + 250_000)]),
+            )
+
+
+def _show(row: Row, baselines: dict[str, float]) -> None:
+    interface, mix, posts, figures = row
+    if "posts/CPU-s" in figures:
+        figures = figures | {"x baseline": figures["posts/CPU-s"] / baselines[mix]}
+    shown = ", ".join(f"{value:,.{0 if value >= 100 else 2}f} {unit}" for unit, value in figures.items())
+    print(f"{interface:<29}{mix:<9}{posts:>10,}  {shown}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
