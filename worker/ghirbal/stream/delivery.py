@@ -1,11 +1,11 @@
 """Writes a batch's outputs and commits its offsets. The delivery guarantee is `Outlet.deliver`."""
 
-import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
 from typing import Any, Self
+from uuid import UUID
 
 from kafka import KafkaConsumer, errors
 from kafka.partitioner import murmur2
@@ -29,21 +29,23 @@ REFUSALS = (
 
 Receipt = tuple[Output, FutureRecordMetadata]
 
-# One id for the life of the process: its next producer then aborts whatever the last one left open.
-_PROCESS = uuid.uuid4().hex
-
 
 class Outlet:
-    """After any error it must be closed, and reading must start again from the committed offsets."""
+    """After any error it must be closed, and reading must start again from the committed offsets.
 
-    def __init__(self, settings: StreamSettings, consumer: KafkaConsumer, limits: TopicLimits) -> None:
+    A new outlet with the same `owner` aborts whatever transaction the last one left open.
+    """
+
+    def __init__(
+        self, settings: StreamSettings, consumer: KafkaConsumer, limits: TopicLimits, owner: UUID
+    ) -> None:
         self._consumer = consumer
         self._limits = limits
         self._transactional = settings.delivery == "exactly-once"
         self._timeout = 2 * settings.kafka_timeout_seconds
         self._producer = connect_producer(
             settings,
-            transactional_id=f"{settings.kafka_group}-{_PROCESS}" if self._transactional else None,
+            transactional_id=f"{settings.kafka_group}-{owner}" if self._transactional else None,
             transaction_timeout_ms=milliseconds(settings.kafka_timeout_seconds),
             compression_type="lz4",
             batch_size=max(1, min(2**17, *limits.room.values())),

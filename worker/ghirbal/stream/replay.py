@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from uuid import uuid4
 
 from kafka.errors import KafkaTimeoutError
 from kafka.structs import TopicPartition
@@ -27,7 +28,7 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
     judged, causes = 0, Counter[str]()
     with (
         connect_consumer(settings, group_id=f"{settings.kafka_group}.replay") as consumer,
-        Outlet(settings, consumer, limits) as outlet,
+        Outlet(settings, consumer, limits, uuid4()) as outlet,
     ):
         partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
         # All are fixed now, or letters that go back would be read again.

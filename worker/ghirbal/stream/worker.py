@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from uuid import uuid4
 
 import structlog
 from kafka.errors import KafkaError
@@ -34,6 +35,7 @@ class Worker:
         self.health = Health(settings.kafka_poll_interval_seconds)
         self._settings = settings
         self._connect = connect
+        self._id = uuid4()
         self._limits = TopicLimits()
         self._dead_letters = DeadLetterWatch(settings.dead_letter_stop_seconds)
         self._size = BatchSize(settings)
@@ -63,7 +65,7 @@ class Worker:
         """One set of Kafka clients, from the committed offsets until the first error."""
         settings = self._settings
         check_cluster(settings, settings.posts_topic, self._limits)
-        with Intake(settings) as intake, Outlet(settings, intake.consumer, self._limits) as outlet:
+        with Intake(settings) as intake, Outlet(settings, intake.consumer, self._limits, self._id) as outlet:
             while not self._stopping:
                 batch = intake.next_batch(self._size.chars)
                 if batch is None:
