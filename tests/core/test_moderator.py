@@ -74,6 +74,11 @@ def test_each_language_of_a_post_goes_to_its_own_route(moderator_with, word_scor
     assert (decision.action, decision.language) == ("review", "en")
 
 
+def test_abuse_written_as_user_names_is_read_but_the_name_replied_to_is_not(moderator_with):
+    decisions = moderator_with().moderate(["you are @very_rude", "@rude", "@very_rude thanks for that"])
+    assert [each.action for each in decisions] == ["review", "review", "allow"]
+
+
 def test_copies_are_scored_once(moderator_with, word_scorer):
     scorer = word_scorer()
     decisions = moderator_with(scorers={"compact": scorer}).moderate(["so rude", "SO  RUDE"] * 20)

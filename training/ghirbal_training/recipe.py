@@ -3,9 +3,9 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.architecture import HeadKind, Pooling
@@ -98,6 +98,14 @@ class Recipe(Part):
         if unknown := set(tasks) - set(HEADS):
             raise ValueError(f"{', '.join(sorted(unknown))} is not among the tasks: {', '.join(HEADS)}")
         return tasks
+
+    @model_validator(mode="after")
+    def _can_moderate(self) -> Self:
+        if all(HEADS[task].gives == ("aspect",) for task in self.tasks):
+            raise ValueError("tasks needs one that tells abuse from harmless posts, such as offensive")
+        if not set(self.further_tuning) <= self.tasks.keys():
+            raise ValueError("further_tuning names a task that is not in tasks")
+        return self
 
 
 def load_recipe(name: str, overrides: dict[str, Any] | None = None) -> Recipe:

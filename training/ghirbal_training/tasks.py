@@ -15,7 +15,7 @@ HEADS = {
     "offensive": Head(labels=("offensive",), multi_label=True, meanings=("offensive",), gives=("offensive",)),
     "hate": Head(labels=("hate",), multi_label=True, meanings=("hate",), gives=("hate",)),
     "category": Head.model_validate(
-        {"labels": CATEGORY_LABELS, "meanings": CATEGORY_LABELS, "gives": ["category"]}
+        {"labels": CATEGORY_LABELS, "meanings": CATEGORY_LABELS, "gives": ["offensive", "hate", "category"]}
     ),
     "three_way": Head(
         labels=("normal", "abusive", "hate"),

@@ -50,8 +50,11 @@ def _folded_pieces(tokenizer: Tokenizer, embeddings: np.ndarray) -> Pieces:
             groups[folded].append((math.exp(score), index))
     pieces = {}
     for piece, group in groups.items():
-        total = sum(share for share, _ in group)
-        pieces[piece] = math.log(total), sum(embeddings[index] * (share / total) for share, index in group)
+        shares, rows = zip(*group, strict=True)
+        pieces[piece] = (
+            math.log(sum(shares)),
+            np.average(embeddings[list(rows)], 0, shares).astype(np.float32),
+        )
     return pieces
 
 

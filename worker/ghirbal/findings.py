@@ -34,6 +34,8 @@ class Finding(NamedTuple):
         found, column = {}, CATEGORY.stop
         for name, aspect in self.manifest.aspects.items():
             chances = self.reading.probabilities[column : (column := column + len(aspect.labels))]
+            if not any(chances):
+                return None  # The sieve answered, and it knows no aspects.
             least = min(0.5, max(chances)) if aspect.multi_label else max(chances)
             found[name] = [
                 label for label, chance in zip(aspect.labels, chances, strict=True) if chance >= least

@@ -19,7 +19,7 @@ from ghirbal.routing import Reading, Router, Window
 from ghirbal.schema import SCHEMA_VERSION, Action, Decision, Post, Reason, timestamp
 from ghirbal.settings import Settings, read_toml
 from ghirbal.text.language import identify, unsupported_language
-from ghirbal.text.normalise import fold, tidy
+from ghirbal.text.normalise import fold, tidy, user_names
 from ghirbal.text.windows import script_parts, windows
 
 # Bounds the memory of a call, however many posts it is given.
@@ -36,6 +36,7 @@ class _Case:
     foreign: str | None = None
     window_count: int = 0
     pieces: list[str] = field(default_factory=list)
+    names: str = ""
     windows: list[Window] = field(default_factory=list)
 
 
@@ -71,6 +72,9 @@ class Moderator:
                 case.windows = [
                     Window(piece, "und" if case.foreign else languages[piece]) for piece in case.pieces
                 ]
+                if case.names:
+                    # As `und`, where by default nothing is removed: a rude name may be its owner's own choice.
+                    case.windows += [Window(piece, "und") for piece in windows(case.names)]
             readings = self._router.read(
                 list(dict.fromkeys(window for case in cases for window in case.windows))
             )
@@ -84,7 +88,7 @@ class Moderator:
         cases, size = [], 0
         for post in posts:
             cases.append(case := self._prepare(post if isinstance(post, Post) else Post(post)))
-            size += len(case.text)
+            size += len(case.text) + len(case.names)
             if size > _BATCH_CHARS:
                 yield cases
                 cases, size = [], 0
@@ -100,14 +104,23 @@ class Moderator:
             return _Case(post, unscored="no_text")
         whole = windows(text)
         pieces = whole + [part for window in whole for part in script_parts(window)]
-        return _Case(post, text, None, unsupported_language(tidied), len(whole), pieces)
+        return _Case(
+            post,
+            text,
+            None,
+            unsupported_language(tidied),
+            len(whole),
+            pieces,
+            user_names(raw) if "@" in raw else "",
+        )
 
     def _decide(self, case: _Case, readings: list[Reading | None], place: int, now: str) -> Decision:
         post, source = case.post, case.post.source
         findings = [self._assessor.assess(reading, case.window_count) for reading in readings if reading]
         worst = max(findings, key=Finding.severity, default=None)
         action: Action = worst.action if worst else "allow"
-        action, reasons = self.policy.apply_rules(action, worst.labels if worst else None, case.text)
+        own_labels = worst.labels if worst and not worst.reading.translated else None
+        action, reasons = self.policy.apply_rules(action, own_labels, case.text)
         doubts = self._doubts(case, len(findings) < len(readings))
         if doubts and doubts != ["no_text"]:
             action = strictest(action, "review")

@@ -32,6 +32,10 @@ def substitute_words(texts: list[str], language_model: str, dice: random.Random)
         likeliest = model(**inputs).logits.topk(_CANDIDATES).indices.tolist()
         hook.remove()
         for text, candidates in zip(batch, likeliest, strict=True):
-            words = [word for each in candidates if (word := tokenizer.decode([each]).strip()).isalpha()]
+            words = [
+                word
+                for word in tokenizer.batch_decode([[each] for each in candidates])
+                if word.strip().isalpha()
+            ]
             filled.append(text.replace(tokenizer.mask_token, dice.choice(words or [""])))
     return filled

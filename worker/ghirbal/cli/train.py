@@ -39,11 +39,9 @@ def train(
         from ghirbal_training.recipe import Share, load_recipe, parse_overrides
 
     options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
+    overrides = {key: value for key, value in options.items() if value}
     if corpus:
-        options |= {"corpora": {name: {} for name in corpus}}
-    overrides = {key: value for key, value in options.items() if value} | (
-        {"development": {}, "unlabelled": {}} if corpus else {}
-    )
+        overrides |= {"corpora": {name: {} for name in corpus}, "development": {}, "unlabelled": {}}
     chosen = load_recipe(recipe, overrides | parse_overrides(assignments or []))
     if add:
         development = chosen.development and chosen.development | dict.fromkeys(add, 1.0)

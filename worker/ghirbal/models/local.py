@@ -88,7 +88,7 @@ class LocalScorer:
             rest = np.flatnonzero((guesses >= self._mesh[languages]).any(1))
         if len(rest):
             evidence = self.evidence(
-                [texts[row] for row in rest], [LANGUAGES[each] for each in languages[rest]]
+                [texts[row] for row in rest.tolist()], [LANGUAGES[each] for each in languages[rest]]
             )
             probabilities[rest] = fuse(evidence, self._weights[languages[rest]], self.manifest)
         return probabilities

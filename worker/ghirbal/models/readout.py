@@ -23,11 +23,12 @@ _COLUMNS: list[tuple[Output, set[str]]] = [
 
 
 def read_out(heads: dict[str, Head], answers: dict[str, Tensor]) -> Tensor:
-    """Each output comes from the first head that gives it. What no head gives is all but impossible."""
+    """Each output comes from the most specialised head that gives it. What no head gives is all but impossible."""
     nothing = torch.zeros_like(next(iter(answers.values()))[:, :1]).float()
     columns = []
     for output, meanings in _COLUMNS:
-        name = next((name for name, head in heads.items() if output in head.gives), None)
+        givers = [name for name, head in heads.items() if output in head.gives]
+        name = min(givers, key=lambda name: len(heads[name].gives), default=None)
         if name is None or not meanings & set(heads[name].meanings):
             columns.append(nothing + (0 if "none" in meanings else _IMPOSSIBLE))
             continue

@@ -12,6 +12,7 @@ _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
 # Exports of tweets write a link as URL and a line break as <LF>.
 _LINK = re.compile(r"https?://[\w./?=&%#~:+-]+|URL\b(?<!\wURL)|<LF>", re.ASCII)
 _MENTION = re.compile(r"@(?<![\w@]@)(?!ss)\w{2,15}\b(?::? +@\w{2,15}\b)*:?", re.ASCII)
+_NAME = re.compile(r"@(?<![\w@]@)(?!user\b)(\w{2,15})\b", re.ASCII | re.IGNORECASE)
 _HASHTAG = re.compile(r"#[A-Za-z]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NONCHARACTERS = "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
@@ -61,6 +62,12 @@ def fold(text: str) -> str:
 
 def normalise(text: str) -> str:
     return fold(tidy(text))
+
+
+def user_names(text: str) -> str:
+    """The names that `tidy` drops, normalised: "you @stupid @idiot" is abuse. The one replied to is left out."""
+    names = _NAME.findall(text, 1 if text.startswith("@") and " " in text else 0)
+    return fold(_HUMP.sub(" ", " ".join(names)))
 
 
 def _undisguise(word: str) -> str:
