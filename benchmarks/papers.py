@@ -73,7 +73,8 @@ RUNS = {
     },
     "teet-oversampled": ("teet-oversampled", SMALL | {"epochs": 1}),
     "mold": ("mold", SMALL),
-    **{name: (name, TRANSLATED) for name in ("mold-to-arabic", "mold-to-english")},
+    "mold-to-arabic": ("mold-to-arabic", TRANSLATED),
+    "mold-to-english": ("mold-to-english", TRANSLATED | {"max_steps": 20}),
     **{name: (name, MBERT) for name in ("marbert", "arabert")},
 }
 

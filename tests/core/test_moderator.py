@@ -74,9 +74,32 @@ def test_each_language_of_a_post_goes_to_its_own_route(moderator_with, word_scor
     assert (decision.action, decision.language) == ("review", "en")
 
 
-def test_abuse_written_as_user_names_is_read_but_the_name_replied_to_is_not(moderator_with):
-    decisions = moderator_with().moderate(["you are @very_rude", "@rude", "@very_rude thanks for that"])
-    assert [each.action for each in decisions] == ["review", "review", "allow"]
+@pytest.mark.parametrize(
+    "text",
+    ["you are @very_rude", "@rude !", "hey &#64;rude", "hey @\x01rude", "http://you-are.rude", "\u202eedur"],
+)
+def test_abuse_in_a_name_a_link_or_reversed_text_is_read(moderator_with, text):
+    assert moderator_with().moderate([text])[0].reasons == ["offensive_above_review"]
+
+
+def test_the_name_replied_to_is_not_held_against_the_writer(moderator_with):
+    assert moderator_with().moderate(["@very_rude thanks for that"])[0].action == "allow"
+
+
+@pytest.mark.parametrize(
+    ("text", "part"),
+    [
+        (
+            "What a good day at the lake with my children, thanks for coming. ya3tik sa7a 5ouya",
+            "ya3tik sa7a 5ouya",
+        ),
+        ("Сегодня вечером мы идём в театр يعطيك الصحه", "يعطيك الصحه"),
+    ],
+)
+def test_a_few_words_in_another_language_reach_their_route(moderator_with, word_scorer, text, part):
+    scorers = {"compact": word_scorer(), "ours": word_scorer("ours")}
+    moderator_with(scorers=scorers, routes={"arabic": "ours", "tunisian": "ours"}).moderate([text])
+    assert part in [text for text, _ in scorers["ours"].seen]
 
 
 def test_copies_are_scored_once(moderator_with, word_scorer):

@@ -46,6 +46,14 @@ def test_a_category_rule_bounds_the_action(moderator_with):
     assert judge(moderator_with('categories.race.at_least = "remove"'), "bigot")[0] == "review"
 
 
+def test_an_excused_category_does_not_excuse_another_window(moderator_with):
+    moderator, filler = (
+        moderator_with('categories.religion.at_most = "allow"'),
+        " ".join(map(str, range(100, 300))),
+    )
+    assert [judge(moderator, text)[0] for text in ("bigot", f"bigot {filler} rude")] == ["allow", "review"]
+
+
 def test_an_unsupported_language_goes_to_review_unless_the_policy_says_otherwise(moderator_with):
     assert judge(moderator_with(), KOREAN) == ("review", ["unsupported_language"])
     assert judge(moderator_with('unsupported_language = "score"'), KOREAN) == ("allow", [])

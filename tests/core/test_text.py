@@ -25,6 +25,8 @@ words = st.lists(st.text("abcتونس", min_size=1, max_size=9), min_size=1, max
         ("stup1d m0r0n sh!t a$$ h4t3", "stupid moron shit ass hate"),
         ("you m o r o n", "you moron"),
         ("m.o.r.o.n!", "moron!"),
+        ("m  o  r  o  n, 7 m a r", "moron, 7mar"),
+        ("ΜΟRΟΝ\u3164here", "moron here"),
         ("stuuuuupid", "stupid"),
         ("#YouStupidMoron", "you stupid moron"),
         ("غَبِيّ غـــبـي غبييييي", "غبي غبي غبي"),
@@ -41,7 +43,16 @@ def test_a_disguise_is_undone(written, read):
 
 
 @pytest.mark.parametrize(
-    "text", ["ya3tik sa7a 9albi", "see you at 10am on the 1st", "it costs $100", "wow!nice"]
+    "text",
+    [
+        "ya3tik sa7a 9albi",
+        "see you at 10am on the 1st",
+        "it costs $100",
+        "wow!nice",
+        "ok!thanks",
+        "sa7a!m3ak",
+        "4ever 1 2 3",
+    ],
 )
 def test_arabizi_and_numbers_are_left_alone(text):
     assert normalise(text) == text
@@ -52,7 +63,7 @@ def test_any_text_becomes_plain_unicode_on_one_line(text):
     result = normalise(text)
     assert result.encode().decode() == " ".join(result.split())
     assert "\0" not in result
-    assert unsupported_language(tidy(text)) != ""
+    assert unsupported_language(tidy(text)[0]) != ""
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=30), min_size=1, max_size=200))
@@ -100,13 +111,16 @@ def test_padding_in_front_never_lowers_the_peak(linear, padding, text):
     [
         ("so GR1FTER!", True),
         ("grifters", False),
+        ("a g r i f t e r", True),
+        ("grifterrrr", True),
+        ("as if", False),
         ("snake-oil man", True),
         ("والنصاب هنا", True),
         ("انتصاب", False),
     ],
 )
 def test_terms_match_whole_words_in_any_spelling(text, found):
-    assert Terms(["Grifter", "snake oil", "نصّاب"]).found_in(normalise(text)) == found
+    assert Terms(["Grifter", "ass", "snake oil", "نصّاب"]).found_in(normalise(text)) == found
 
 
 @pytest.mark.parametrize(
@@ -116,13 +130,18 @@ def test_terms_match_whole_words_in_any_spelling(text, found):
         ("Сегодня вечером мы идём в театр", "ru"),
         ("فردا صبح با دوستانم به کتابخانه می‌رویم", "fa"),
         ("Der Zug \x01 hat heute leider wieder Verspätung", "de"),
+        ("Die neue mp3 von meinem Bruder ist wirklich sehr schön", "de"),
+        (
+            "We will all meet outside the station at noon and then walk to the museum together. пойдём гулять",
+            "und",
+        ),
         ("sbe7 el 5ir ya jme3a, ghodwa nemchiw lel b7ar", None),
         ("on se voit demain matin devant la gare", None),
         ("fine by me ¯\\_(ツ)_/¯", None),
     ],
 )
 def test_only_clearly_foreign_text_is_unsupported(text, code):
-    assert unsupported_language(tidy(text)) == code
+    assert unsupported_language(tidy(text)[0]) == code
 
 
 def test_rewriting_follows_the_posts_language():

@@ -55,7 +55,7 @@ def test_a_users_file_is_read_as_people_save_it(tmp_path):
         "Our labels\n\nText;Offensive;Category\nhi;No;\nyou;;Social class\nhm;YES;\n"
     )
     posts = read_corpus(str(path), tmp_path)
-    assert posts[["offensive", "hate", "category"]].fillna("?").to_numpy().tolist() == [
+    assert posts[["offensive", "hate", "category"]].astype(object).fillna("?").to_numpy().tolist() == [
         [0, 0, "none"],
         [1, 1, "social_class"],
         [1, "?", "?"],

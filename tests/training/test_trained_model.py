@@ -70,11 +70,13 @@ def test_evaluate_writes_a_report_in_which_names_stay_text(trained, corpus, tmp_
 
 
 def test_calibrate_writes_a_policy_that_keeps_the_old_rules(trained, corpus, tmp_path):
-    (policy := tmp_path / "policy.toml").write_text('# Ours.\n[terms]\nreview = ["park"]\n')
+    (policy := tmp_path / "policy.toml").write_text(
+        '# Ours.\n[terms]\nreview = ["park"]\n[thresholds.ours.all]\nhate.remove = "off"\n'
+    )
     ghirbal("calibrate", corpus, "--model", trained, "--recall", 0.9, "--out", policy)
     moderator = Moderator(Settings(routes=Routes.all_to(str(trained)), policy=policy))
     assert policy.read_text().startswith("# Ours.")
-    assert list(moderator.policy.thresholds) == [moderator.manifests[0].tag]
+    assert moderator.policy.thresholds[moderator.manifests[0].tag]["en"]["hate"].remove == "off"
     assert "review_term" in moderator.moderate(TEXTS)[0].reasons
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import structlog
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 
 from ghirbal.models import folder as files
 from ghirbal.models.local import LocalScorer
@@ -21,8 +21,8 @@ from ghirbal_training.sieve import add_sieve
 from ghirbal_training.thresholds import Promise, derive
 
 _PADDED_SHARE = 0.15
-# How far one language's fusion may stray from the fusion of all: its features are scaled by this.
-_OWN_FREEDOM = 0.3
+# How strongly one language's fusion is drawn toward the fusion of all.
+_PULL_TO_SHARED = 15
 
 log = structlog.get_logger()
 
@@ -43,22 +43,18 @@ def calibrate(
 def _fit_fusion(folder: Path, dev: pd.DataFrame) -> None:
     scorer = LocalScorer(folder, "cpu")
     evidence = scorer.evidence(dev.text.tolist(), dev.language.tolist())
-    own = np.stack([dev.language == language for language in LANGUAGES], 1) * _OWN_FREEDOM
     calibration: dict[Language, dict[Task, Calibration]] = {language: {} for language in LANGUAGES}
     for column, task in enumerate(TASKS):
-        terms, known = evidence.terms[:, column].copy(), dev[task].notna().to_numpy()
+        terms, known = evidence.terms[:, column], dev[task].notna().to_numpy()
         if dev[task].nunique() < 2 or terms[:, 1].std() == 0:
             continue
         spread = np.where(terms.std(0) > 0, terms.std(0), 1)
-        features = np.hstack(
-            [terms / spread, (own[:, :, None] * (terms / spread)[:, None]).reshape(len(terms), -1)]
-        )
-        fitted = LogisticRegression(C=0.3, fit_intercept=False, max_iter=500).fit(
-            features[known], dev[task][known], dev.weight[known]
-        )
-        shared, *each = fitted.coef_.reshape(-1, terms.shape[1]) / spread
-        for language, weights in zip(LANGUAGES, each, strict=True):
-            values = np.round(shared + _OWN_FREEDOM * weights, 5).tolist()
+        shared = _weigh(terms[known] / spread, dev[known], task, np.array([0, spread[1], 0, 0]), 1)
+        for language in LANGUAGES:
+            rows = known & (dev.language == language).to_numpy()
+            values = np.round(
+                _weigh(terms[rows] / spread, dev[rows], task, shared, _PULL_TO_SHARED) / spread, 5
+            ).tolist()
             calibration[language][task] = Calibration(
                 **dict(zip(Calibration.model_fields, values, strict=True))
             )
@@ -76,6 +72,16 @@ def _fit_fusion(folder: Path, dev: pd.DataFrame) -> None:
     files.update_manifest(
         folder, calibration=calibration, category_ngrams=max((0.0, 0.5, 1.0, 2.0), key=right)
     )
+
+
+def _weigh(terms: np.ndarray, posts: pd.DataFrame, task: Task, start: np.ndarray, pull: float) -> np.ndarray:
+    """Logistic regression drawn toward `start`, in which more evidence of abuse can never lower a score."""
+    signs, weights = 2 * posts[task].to_numpy() - 1, posts.weight.to_numpy()
+
+    def loss(values: np.ndarray) -> float:
+        return weights @ np.logaddexp(0, -signs * (terms @ values)) + pull / 2 * ((values - start) ** 2).sum()
+
+    return minimize(loss, start, bounds=[(None, None)] + [(0, None)] * (len(start) - 1)).x
 
 
 def _set_thresholds(folder: Path, dev: pd.DataFrame, promises: dict[Language, Promise]) -> None:

@@ -118,7 +118,9 @@ def predict(
 
 def _half_precision() -> torch.autocast:
     native = (
-        torch.cuda.is_bf16_supported() if DEVICE.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        torch.cuda.is_bf16_supported(including_emulation=False)
+        if DEVICE.type == "cuda"
+        else torch.cpu._is_avx512_bf16_supported()
     )
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
 

@@ -69,8 +69,17 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
     credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
 
     train, dev = _translate(train, recipe), _translate(dev, recipe)
-    made = augment(train, recipe)
-    train = pd.concat([train, made[~made.key.isin(held_out) & (made.text != "")]], ignore_index=True)
+    train = pd.concat([train, augment(train, recipe, held_out)], ignore_index=True)
+    if recipe.augment.written:
+        count = int((train.corpus == "written").sum())
+        credits += (
+            Corpus(
+                name="written",
+                posts=count,
+                terms="Part of Ghirbal.",
+                credit="Model-written and model-labelled",
+            ),
+        )
     test = join([split(name, "test") for name in development]) if recipe.baselines else join([])
     return Prepared(_balance(train, recipe), dev, test, extra, credits)
 

@@ -14,16 +14,16 @@ from ghirbal.schema import LANGUAGES, TASKS
 from ghirbal_training.linear import Features
 from ghirbal_training.scoring import chunks, score_posts
 
-# Of the true hate, and of the true offence, that the whole model flags. The promise is 1% of hate; the rest
-# is room for posts unlike the development set.
-_HATE_LOST = 0.004
-_OFFENCE_LOST = 0.015
+# What may be lost of the true hate, of the true offence, and of the abuse buried in padding, that the whole
+# model flags. The promise is 1% of hate; the rest is room for posts unlike the development set.
+_HATE_LOST, _OFFENCE_LOST, _BURIED_LOST = 0.004, 0.015, 0.015
 _LEAST_MARGIN = 0.1
-_THIN = 100
+# With fewer flagged hateful posts than this, a language cannot show a loss of 1%, and shares the mesh of all.
+_THIN = 200
 
 
 def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
-    """`dev` includes posts buried in padding (kind `made`): those set the limit on the peak."""
+    """`dev` includes posts buried in padding (kind `made`)."""
     whole_model = LocalScorer(folder, "cpu")
     taught = score_posts(whole_model, teaching.drop_duplicates("text"))
     features = Features(taught.text.tolist(), bits=20)
@@ -48,7 +48,7 @@ def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
     meshes = {}
     for language in LANGUAGES:
         own = dev[dev.language == language]
-        margin, peak = _mesh(own if (own.flagged & (own.offensive == 1)).sum() >= _THIN else dev)
+        margin, peak = _mesh(own if (own.flagged & (own.hate == 1)).sum() >= _THIN else dev)
         offensive, hate = (round(float(limit - margin), 3) for limit in reviews[language])
         meshes[language] = Sieve(offensive=offensive, hate=hate, peak=round(peak, 3))
         cleared = ((own.margin > margin) & (own.peak < peak))[own.kind == "ordinary"]
@@ -59,11 +59,20 @@ def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
 
 
 def _mesh(dev: pd.DataFrame) -> tuple[float, float]:
-    """The least margin under the review thresholds, then the highest peak, that lose no more than is allowed."""
+    """The margin under the review thresholds, and the peak, that clear the most without losing more than allowed."""
     caught = dev[dev.flagged & ((dev.offensive == 1) | (dev.hate == 1))]
-    plain, buried = caught[caught.kind != "made"], caught[caught.kind == "made"]
-    margins = plain.margin[plain.hate == 1].quantile(1 - _HATE_LOST), plain.margin.quantile(1 - _OFFENCE_LOST)
-    margin = float(np.nanmax([*margins, _LEAST_MARGIN]))
-    # The peak must stop buried abuse by itself, whatever the padding does to the score of the whole.
-    peak = buried.peak.quantile(0.2) if len(buried) else plain.peak.quantile(0.2)
-    return margin, float(np.nan_to_num(peak))
+    plain = caught[caught.kind != "made"]
+    guarded = (
+        (plain[plain.hate == 1], _HATE_LOST),
+        (plain, _OFFENCE_LOST),
+        (caught[caught.kind == "made"], _BURIED_LOST),
+    )
+    meshes = []
+    # However much it would clear, the peak stays where it stops most abuse by itself, in any padding.
+    for peak in np.nan_to_num(caught.peak.quantile([0.01, 0.02, 0.05, 0.1, 0.15])):
+        margins = [
+            rows.margin.where(rows.peak < peak, -99).quantile(1 - lost, "higher") for rows, lost in guarded
+        ]
+        meshes.append((float(np.nanmax([*margins, _LEAST_MARGIN])), float(peak)))
+    ordinary = dev[dev.kind == "ordinary"] if (dev.kind == "ordinary").any() else dev
+    return max(meshes, key=lambda mesh: ((ordinary.margin > mesh[0]) & (ordinary.peak < mesh[1])).sum())

@@ -41,7 +41,7 @@ def study(model: Ensemble, dev: Examples, posts: Prepared, recipe: Recipe) -> di
         found["development_contradictions_percent"] = contradictions(
             logits["offensive"][:, 0] > 0, logits["hate"][:, 0] > 0, logits["category"]
         )
-    if recipe.baselines:
+    if recipe.baselines and not posts.test.empty:
         found["baselines_test_macro_f1"] = baselines(posts.train, posts.test, recipe)
     return found
 
@@ -74,21 +74,19 @@ def contradictions(offensive: np.ndarray, hate: np.ndarray, category: np.ndarray
 def baselines(train: pd.DataFrame, test: pd.DataFrame, recipe: Recipe) -> dict[str, dict[str, float | None]]:
     """Classical classifiers on TF-IDF words and word pairs, trained on the very posts that the network was."""
     words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, token_pattern=r"\w+|\S").fit(train.text)
+    tested = words.transform(test.text)
     scores: dict[str, dict[str, float | None]] = {name: {} for name in recipe.baselines}
     for task in recipe.tasks:
         wanted = targets(train, task)
         known = ~np.isnan(wanted[:, 0])
         for name in recipe.baselines:
             classifier, rows = _BASELINES[name](recipe.seed), words.transform(train.text[known])
-            if HEADS[task].multi_label:
-                said = (
-                    OneVsRestClassifier(classifier)
-                    .fit(rows, wanted[known].squeeze())
-                    .predict(words.transform(test.text))
-                )
+            if HEADS[task].multi_label and wanted.shape[1] > 1:
+                said = OneVsRestClassifier(classifier).fit(rows, wanted[known]).predict(tested)
             else:
-                classifier.fit(rows, wanted[known].argmax(1), sample_weight=train.weight[known])
-                said = np.eye(wanted.shape[1])[classifier.predict(words.transform(test.text))]
+                labels = wanted[known].argmax(1) if wanted.shape[1] > 1 else wanted[known, 0]
+                said = classifier.fit(rows, labels, sample_weight=train.weight[known]).predict(tested)
+                said = np.eye(wanted.shape[1])[said] if wanted.shape[1] > 1 else said
             scores[name][task] = _rounded(macro_f1(targets(test, task), said.reshape(len(test), -1) > 0))
     return scores
 

@@ -4,6 +4,7 @@ Every function takes scored posts: `language`, `weight`, `kind`, the labels `off
 scores `p_offensive` and `p_hate`.
 """
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.stats import beta
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models.manifest import Part, Thresholds
+from ghirbal.models.manifest import Manifest, Part, Thresholds
 from ghirbal.policy import times_odds
 from ghirbal.schema import TASKS, Language, Task
 
@@ -51,95 +52,110 @@ class Outcome(NamedTuple):
 
 
 class _Reached(NamedTuple):
-    """The weighted share of some posts that reaches each threshold of the grid, with its Clopper-Pearson bounds."""
+    """The weighted share of some posts that reaches each threshold of the grid, and its Clopper-Pearson bounds."""
 
     share: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
 
-def _reached(scores: pd.Series, weights: pd.Series, confidence: float) -> _Reached:
+def _reached(scores: pd.Series, weights: pd.Series, confidence: float, heaviest: float = 0) -> _Reached:
+    """Clopper and Pearson allow for one more post on the wrong side. With weights, that post is the heaviest
+    that could have been drawn, and the sample counts for its effective size (Kish)."""
     if scores.empty:
         return _Reached(np.zeros(len(_GRID)), np.zeros(len(_GRID)), np.ones(len(_GRID)))
     bins = np.bincount(np.searchsorted(_GRID, scores, "right"), weights, len(_GRID) + 1)
-    share = np.clip(bins[::-1].cumsum()[::-1][1:] / weights.sum(), 0, 1)
-    # Unequal weights say less than their count suggests: this is Kish's effective sample size.
-    size = weights.sum() ** 2 / (weights**2).sum()
-    hits, misses = share * size + 1e-9, (1 - share) * size + 1e-9
-    return _Reached(share, beta.ppf(1 - confidence, hits, misses + 1), beta.ppf(confidence, hits + 1, misses))
+    hits, total = bins[::-1].cumsum()[::-1][1:], weights.sum()
+    misses, one_more = np.maximum(total - hits, 0), max(heaviest, weights.max())
+    unit = ((weights**2).sum() + one_more**2) / (total + one_more)
+    low = beta.ppf(1 - confidence, hits / unit + 1e-9, (misses + one_more) / unit)
+    return _Reached(hits / total, low, beta.ppf(confidence, (hits + one_more) / unit, misses / unit + 1e-9))
 
 
 def derive(
-    posts: pd.DataFrame, promises: dict[Language, Promise], strict: bool = False
+    posts: pd.DataFrame, promises: dict[Language, Promise], serving: Manifest | None = None
 ) -> dict[Language, Outcome]:
-    """`strict` refuses a promise that the posts cannot support; otherwise it is kept as nearly as they allow."""
+    """A new model gets label thresholds too, and each promise is kept as nearly as the posts allow.
+
+    A model that is `serving` keeps its labels, and a promise that the posts cannot support is refused.
+    """
     # A corpus labelled for hate alone shows what must be caught, but not where offence begins.
     judged = {f"judged_{task}": posts[task].notna() for task in TASKS}
-    posts = posts.assign(**judged, offensive=posts.offensive.mask(posts.hate == 1, 1))
+    pool = posts.assign(**judged, offensive=posts.offensive.mask(posts.hate == 1, 1))
     outcomes = {}
-    for language in promises:
-        own = posts[posts.language == language]
-        pooled = (own.hate == 1).sum() < _THIN
-        outcomes[language] = _derive(
-            posts if pooled else own, own, posts, promises[language], strict
-        )._replace(pooled=bool(pooled))
+    for language, promise in promises.items():
+        own = pool[pool.language == language]
+        labels = {
+            task: serving.thresholds.get(language, {}).get(task, Thresholds()).label
+            if serving
+            else _label_threshold(own, pool, task)
+            for task in TASKS
+        }
+        outcomes[language] = _derive(own, pool, promise, labels, strict=serving is not None)
     return outcomes
 
 
 def _derive(
-    posts: pd.DataFrame, own: pd.DataFrame, pool: pd.DataFrame, promise: Promise, strict: bool
+    own: pd.DataFrame, pool: pd.DataFrame, promise: Promise, labels: dict[Task, float], strict: bool
 ) -> Outcome:
-    def flagged(rows: pd.DataFrame) -> _Reached:
-        return _reached(
-            np.maximum(rows.p_offensive, times_odds(rows.p_hate, _HATE_COST)), rows.weight, promise.confidence
-        )
-
+    pooled = bool((own.hate == 1).sum() < _THIN)
+    posts = pool if pooled else own
     # A corpus's harmless posts were picked for looking offensive. Ordinary ones, if any, stand for real traffic.
-    ordinary = (
-        own[own.kind == "ordinary"]
-        if (own.kind == "ordinary").sum() >= _THIN
-        else posts[posts.offensive == 0]
-    )
-    hate, offence, harmless = (
-        flagged(posts[posts.hate == 1]),
-        flagged(posts[posts.offensive == 1]),
-        flagged(ordinary),
-    )
-    load = promise.prevalence * offence.share + (1 - promise.prevalence) * harmless.share
+    ordinary = own[own.kind == "ordinary"]
+    if len(ordinary) < _THIN:
+        ordinary = (
+            posts[posts.offensive == 0] if (posts.offensive == 0).any() else posts[posts.offensive != 1]
+        )
+    hateful, offensive = posts[posts.hate == 1], posts[posts.offensive == 1]
 
-    recalls = [(hate, promise.recall, "hateful"), (offence, promise.offence_recall, "offensive")]
+    def measure(risk: Callable[[pd.DataFrame], pd.Series]) -> list[_Reached]:
+        groups = (hateful, posts.weight.max()), (offensive, posts.weight.max()), (ordinary, 0)
+        return [_reached(risk(rows), rows.weight, promise.confidence, heaviest) for rows, heaviest in groups]
+
+    def load(abuse: np.ndarray, harmless: np.ndarray) -> np.ndarray:
+        return 1000 * (promise.prevalence * abuse + (1 - promise.prevalence) * harmless)
+
+    hate, offence, harmless = measure(
+        lambda rows: np.maximum(rows.p_offensive, times_odds(rows.p_hate, _HATE_COST))
+    )
+    recalls = (hate, promise.recall, "hateful"), (offence, promise.offence_recall, "offensive")
     at = min(
         (_last_keeping(reached, recall, name, strict) for reached, recall, name in recalls if recall),
         default=0,
     )
     if promise.budget:
-        fits = (
-            1000 * (promise.prevalence * offence.high + (1 - promise.prevalence) * harmless.high)
-            <= promise.budget
-        )
+        fits = load(offence.share, harmless.high) <= promise.budget
         if strict and not fits.any():
             raise GhirbalError(
                 f"Too few harmless posts to promise {promise.budget:g} reviews in 1,000. Label more."
             )
-        at = max(at, int(fits.argmax()) if fits.any() else 0)
+        at = max(at, int(fits.argmax()))
 
-    remove = _remove_threshold(own, pool, promise)
+    remove = _remove_threshold(own, None if strict else pool, promise)
     thresholds = {}
-    for task, review in zip(TASKS, (_GRID[at], times_odds(_GRID[at], 1 / _HATE_COST)), strict=True):
-        label = _label_threshold(own, pool, task)
-        review = float(np.floor(review * 1e4) / 1e4)
+    for task, wanted in zip(TASKS, (_GRID[at], times_odds(_GRID[at], 1 / _HATE_COST)), strict=True):
         # A post labelled offensive is never allowed, unless a budget was asked for outright.
-        review = review if strict and promise.budget else min(review, label)
+        review = min(float(np.floor(wanted * 1e4) / 1e4), 1 if strict and promise.budget else labels[task])
         thresholds[task] = Thresholds(
-            label=label, review=review, remove=remove and max(remove, label, review)
+            label=labels[task], review=review, remove=remove and max(remove, labels[task], review)
         )
-    offensive = posts[posts.offensive == 1]
-    removed = (offensive.weight * (offensive.p_offensive >= (remove or 2))).sum() / max(
-        offensive.weight.sum(), 1e-9
+
+    hate, offence, harmless = measure(
+        lambda rows: (
+            1.0
+            * (
+                (rows.p_offensive >= thresholds["offensive"].review)
+                | (rows.p_hate >= thresholds["hate"].review)
+            )
+        )
     )
-    precision = promise.prevalence * offence.share[at] / max(load[at], 1e-9)
+    reviews = load(offence.share, harmless.share)[0]
+    removed = _reached(
+        1.0 * (offensive.p_offensive >= (thresholds["offensive"].remove or 2)), offensive.weight, 0.5
+    )
+    precision = 1000 * promise.prevalence * offence.share[0] / max(reviews, 1e-9)
     return Outcome(
-        thresholds, len(own), False, hate.low[at], offence.low[at], 1000 * load[at], precision, removed
+        thresholds, len(own), pooled, hate.low[0], offence.low[0], reviews, precision, removed.share[0]
     )
 
 
@@ -149,13 +165,16 @@ def _last_keeping(reached: _Reached, recall: float, name: str, strict: bool) -> 
     if strict:
         raise GhirbalError(
             f"These posts support a recall of {name} posts of at most {reached.low.max():.1%}, not {recall:.1%}. "
-            f"Label more {name} posts, or ask for less."
+            f"Label more {name} posts, audit a larger share of the allowed ones, or ask for less."
         )
     return int(np.flatnonzero(reached.share >= min(recall, reached.share[0]))[-1])
 
 
-def _remove_threshold(own: pd.DataFrame, pool: pd.DataFrame, promise: Promise) -> float | None:
-    """A labelled post counts as harmless unless it is known to be offensive."""
+def _remove_threshold(own: pd.DataFrame, pool: pd.DataFrame | None, promise: Promise) -> float | None:
+    """A labelled post counts as harmless unless it is known to be offensive.
+
+    A language with too few for a bound may lean on the `pool`'s, if its own posts agree.
+    """
 
     def removed(posts: pd.DataFrame) -> _Reached:
         harmless = posts[(posts.kind == "labelled") & (posts.offensive != 1)]
@@ -166,7 +185,7 @@ def _remove_threshold(own: pd.DataFrame, pool: pd.DataFrame, promise: Promise) -
         return None
     mine = removed(own)
     safe = mine.high <= promise.wrongly_removed
-    if not safe.any():
+    if not safe.any() and pool is not None:
         safe = (removed(pool).high <= promise.wrongly_removed) & (mine.share <= promise.wrongly_removed)
     return float(_GRID[safe.argmax()]) if safe.any() else None
 

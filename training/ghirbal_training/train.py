@@ -39,7 +39,6 @@ _AFTER_FITTING = {
     "baselines",
     "ensemble",
     "gpu_weights",
-    "development",
     "unlabelled",
 }
 

@@ -64,6 +64,8 @@ class Assessor:
             row[CATEGORY],
         )
         action, reasons = act_on(scores, limits)
+        if (ruled := self._policy.apply_category(action, labels.category)) != action:
+            action, reasons = ruled, [*reasons, "category_rule"]
         if translated and action != "allow":
             # Translators soften and invent insults, so one is never enough to remove a post.
             action, reasons = "review", ["translation_above_review"]
@@ -79,6 +81,10 @@ class Assessor:
                 "The policy has thresholds for %s but not for %s, whose own defaults apply.",
                 ", ".join(named),
                 manifest.tag,
+            )
+        if language not in (*manifest.languages, "und"):
+            logging.getLogger(__name__).warning(
+                "%s was not trained on %s, but is given it.", manifest.tag, language
             )
         thresholds = self._policy.thresholds_for(manifest, language)
         self._known[manifest.fingerprint, language] = known = thresholds, limits_for(thresholds, 1)

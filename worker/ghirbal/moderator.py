@@ -2,42 +2,24 @@
 
 import hashlib
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from ghirbal.cases import Case, add_windows, open_case
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.findings import Assessor, Finding
 from ghirbal.models.folder import IDENTIFIER, read_linear
 from ghirbal.models.manifest import Manifest
 from ghirbal.models.scorer import Scorer
 from ghirbal.policy import Policy, strictest
-from ghirbal.routing import Reading, Router, Window
+from ghirbal.routing import Reading, Router
 from ghirbal.schema import SCHEMA_VERSION, Action, Decision, Post, Reason, timestamp
 from ghirbal.settings import Settings, read_toml
-from ghirbal.text.language import identify, unsupported_language
-from ghirbal.text.normalise import fold, tidy, user_names
-from ghirbal.text.windows import script_parts, windows
 
 # Bounds the memory of a call, however many posts it is given.
 _BATCH_CHARS = 400_000
-
-
-@dataclass(slots=True)
-class _Case:
-    """A post on its way through. `pieces` holds its windows, then their parts in each script."""
-
-    post: Post
-    text: str = ""
-    unscored: Reason | None = None
-    foreign: str | None = None
-    window_count: int = 0
-    pieces: list[str] = field(default_factory=list)
-    names: str = ""
-    windows: list[Window] = field(default_factory=list)
 
 
 class Moderator:
@@ -66,15 +48,7 @@ class Moderator:
             raise TypeError("moderate() takes a list of posts; put a single text in one: moderate([text])")
         decisions: list[Decision] = []
         for cases in self._batches(posts):
-            pieces = list(dict.fromkeys(piece for case in cases for piece in case.pieces))
-            languages = dict(zip(pieces, identify(self._identifier, pieces), strict=True))
-            for case in cases:
-                case.windows = [
-                    Window(piece, "und" if case.foreign else languages[piece]) for piece in case.pieces
-                ]
-                if case.names:
-                    # As `und`, where by default nothing is removed: a rude name may be its owner's own choice.
-                    case.windows += [Window(piece, "und") for piece in windows(case.names)]
+            add_windows(cases, self._identifier)
             readings = self._router.read(
                 list(dict.fromkeys(window for case in cases for window in case.windows))
             )
@@ -84,43 +58,22 @@ class Moderator:
                 decisions.append(self._decide(case, found, len(decisions) + 1, now))
         return decisions
 
-    def _batches(self, posts: Iterable[Post | str]) -> Iterator[list[_Case]]:
-        cases, size = [], 0
+    def _batches(self, posts: Iterable[Post | str]) -> Iterator[list[Case]]:
+        cases, size, limit = [], 0, self.settings.max_text_chars
         for post in posts:
-            cases.append(case := self._prepare(post if isinstance(post, Post) else Post(post)))
-            size += len(case.text) + len(case.names)
+            cases.append(case := open_case(post if isinstance(post, Post) else Post(post), limit))
+            size += len(case.text) + len(case.aside)
             if size > _BATCH_CHARS:
                 yield cases
                 cases, size = [], 0
         yield cases
 
-    def _prepare(self, post: Post) -> _Case:
-        raw = post.text or ""
-        limit = self.settings.max_text_chars
-        # A few ligatures spell out as whole phrases, so the limit holds after normalising too.
-        if len(raw) > limit or len(text := fold(tidied := tidy(raw))) > 2 * limit:
-            return _Case(post, unscored="text_too_long")
-        if not text:
-            return _Case(post, unscored="no_text")
-        whole = windows(text)
-        pieces = whole + [part for window in whole for part in script_parts(window)]
-        return _Case(
-            post,
-            text,
-            None,
-            unsupported_language(tidied),
-            len(whole),
-            pieces,
-            user_names(raw) if "@" in raw else "",
-        )
-
-    def _decide(self, case: _Case, readings: list[Reading | None], place: int, now: str) -> Decision:
+    def _decide(self, case: Case, readings: list[Reading | None], place: int, now: str) -> Decision:
         post, source = case.post, case.post.source
-        findings = [self._assessor.assess(reading, case.window_count) for reading in readings if reading]
+        findings = [self._assessor.assess(reading, case.length) for reading in readings if reading]
         worst = max(findings, key=Finding.severity, default=None)
         action: Action = worst.action if worst else "allow"
-        own_labels = worst.labels if worst and not worst.reading.translated else None
-        action, reasons = self.policy.apply_rules(action, own_labels, case.text)
+        action, reasons = self.policy.apply_terms(action, f"{case.text} | {case.aside}")
         doubts = self._doubts(case, len(findings) < len(readings))
         if doubts and doubts != ["no_text"]:
             action = strictest(action, "review")
@@ -135,7 +88,7 @@ class Moderator:
             post_id,
             action,
             (worst.reasons if worst else []) + reasons + doubts,
-            case.foreign or _main_language(case),
+            case.language,
             worst.labels if worst else None,
             worst.scores if worst else None,
             manifest.tag,
@@ -146,7 +99,7 @@ class Moderator:
             worst.aspects() if worst else None,
         )
 
-    def _doubts(self, case: _Case, failed: bool) -> list[Reason]:
+    def _doubts(self, case: Case, failed: bool) -> list[Reason]:
         """Why no model can be said to have read the whole post."""
         doubts: list[Reason] = [case.unscored] if case.unscored else []
         if failed:
@@ -154,12 +107,6 @@ class Moderator:
         if case.foreign and self.policy.unsupported_language == "review":
             doubts.append("unsupported_language")
         return doubts
-
-
-def _main_language(case: _Case) -> str:
-    if case.window_count < 2:
-        return case.windows[0].language if case.windows else "und"
-    return Counter(window.language for window in case.windows[: case.window_count]).most_common(1)[0][0]
 
 
 def load_policy(path: Path | None) -> Policy:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ghirbal.models.manifest import Manifest, Part, Probability, Thresholds
-from ghirbal.schema import ACTIONS, TASKS, Action, Category, Labels, Language, Limits, Reason, Scores, Task
+from ghirbal.schema import ACTIONS, TASKS, Action, Category, Language, Limits, Reason, Scores, Task
 from ghirbal.text.normalise import normalise
 from ghirbal.text.terms import Terms, tokens
 
@@ -83,13 +83,13 @@ class Policy(Part):
             chosen[task] = Thresholds(**values | ({"remove": None} if values["remove"] == "off" else {}))
         return chosen
 
-    def apply_rules(self, action: Action, labels: Labels | None, text: str) -> tuple[Action, list[Reason]]:
-        """The action after the category rules and the term lists, and the rules that changed it."""
+    def apply_category(self, action: Action, category: Category | None) -> Action:
+        rule = self.categories.get(category) if category else None
+        return min(strictest(action, rule.at_least), rule.at_most, key=ACTIONS.index) if rule else action
+
+    def apply_terms(self, action: Action, text: str) -> tuple[Action, list[Reason]]:
+        """The action after the term lists, and the lists that spoke."""
         reasons: list[Reason] = []
-        if labels and labels.category and (rule := self.categories.get(labels.category)):
-            ruled = min(strictest(action, rule.at_least), rule.at_most, key=ACTIONS.index)
-            if ruled != action:
-                action, reasons = ruled, ["category_rule"]
         review, never_remove = self._terms
         if review.found_in(text):
             action, reasons = strictest(action, "review"), [*reasons, "review_term"]

@@ -13,11 +13,13 @@ from ghirbal_training.corpora import as_posts, text_key, with_languages
 from ghirbal_training.recipe import Recipe
 
 
-def augment(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+def augment(posts: pd.DataFrame, recipe: Recipe, held_out: pd.Series) -> pd.DataFrame:
+    """No post is, or comes from, one whose key is `held_out`."""
     wanted, dice = recipe.augment, random.Random(recipe.seed)
     made = []
     if wanted.written:
-        made.append(with_languages(as_posts(written(wanted.written, dice), "written").drop_duplicates("key")))
+        fresh = as_posts(written(wanted.written, dice), "written").drop_duplicates("key")
+        made.append(with_languages(fresh[~fresh.key.isin(held_out)]))
         posts = pd.concat([posts, *made])
     tunisian = posts[
         (posts.language == "aeb") & (posts.corpus != "written") & ~posts.text.str.contains("[a-z]")
@@ -32,7 +34,8 @@ def augment(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
         chosen = _draw(posts, wanted.contextual, dice)
         texts = substitute_words(chosen.text.tolist(), wanted.language_model or recipe.encoder, dice)
         made.append(_remake(chosen.assign(text=texts), str))
-    return pd.concat(made, ignore_index=True).assign(kind="made", split="train")
+    posts = pd.concat(made, ignore_index=True).assign(kind="made", split="train")
+    return posts[~posts.key.isin(held_out) & (posts.text != "")]
 
 
 def padded(posts: pd.DataFrame, count: int, dice: random.Random) -> pd.DataFrame:

@@ -32,5 +32,5 @@ def main() -> None:
     configure_logging()
     try:
         app()
-    except GhirbalError as error:
+    except (GhirbalError, OSError) as error:
         sys.exit(f"ghirbal: {error}")

@@ -52,7 +52,8 @@ def calibrate(
         )
     except ValidationError as error:
         raise GhirbalError(f"{describe_invalid(error)}. Write a share as a fraction, such as 0.95.") from None
-    settings = load_settings(config, model, policy)
+    settings = load_settings(config, model, policy or (out if out.exists() else None))
+    out.parent.mkdir(parents=True, exist_ok=True)
     outcomes = tune(Moderator(settings), as_harmless(held_out(corpora, data, "dev")), promise)
     write_policy(outcomes, settings.policy, out)
 

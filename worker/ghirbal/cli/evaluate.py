@@ -34,8 +34,8 @@ def evaluate(
         from ghirbal_training.evaluate import evaluate
         from ghirbal_training.report import as_html
 
-    report = evaluate(Moderator(load_settings(config, model, policy)), held_out(corpora, data, split))
     out.mkdir(parents=True, exist_ok=True)
+    report = evaluate(Moderator(load_settings(config, model, policy)), held_out(corpora, data, split))
     (out / "report.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     (out / "report.html").write_text(as_html(report), encoding="utf-8")
 

@@ -41,7 +41,12 @@ def train(
     options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
     overrides = {key: value for key, value in options.items() if value}
     if corpus:
-        overrides |= {"corpora": {name: {} for name in corpus}, "development": {}, "unlabelled": {}}
+        overrides |= {
+            "corpora": {name: {} for name in corpus},
+            "development": {},
+            "unlabelled": {},
+            "augment": {},
+        }
     chosen = load_recipe(recipe, overrides | parse_overrides(assignments or []))
     if add:
         development = chosen.development and chosen.development | dict.fromkeys(add, 1.0)

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from tokenizers import Tokenizer
 
+from ghirbal.errors import GhirbalError
 from ghirbal.models import folder as files
 from ghirbal.models.manifest import HATE, OFFENSIVE, Manifest
 from ghirbal.text.rewriting import Rewriter
@@ -58,17 +59,25 @@ class TextEncoder:
 def _engine(folder: Path, manifest: Manifest, device: str, threads: int) -> Engine:
     has_weights = (folder / files.WEIGHTS).exists()
     if has_weights and (device == "cuda" or (device == "auto" and _has_gpu())):
-        from ghirbal.models.gpu import GpuEngine
+        try:
+            from ghirbal.models.gpu import GpuEngine
 
-        return GpuEngine(folder / files.WEIGHTS, manifest)
+            return GpuEngine(folder / files.WEIGHTS, manifest)
+        except (ImportError, RuntimeError) as error:
+            raise GhirbalError(
+                f"{manifest.name} cannot start on the GPU, which needs the gpu extra: {error}"
+            ) from None
     from ghirbal.models.cpu import CpuEngine
 
     return CpuEngine(folder / files.ENCODER, manifest, threads)
 
 
 def _has_gpu() -> bool:
-    # Importing torch takes seconds, so first look for NVIDIA's driver.
-    if not Path("/proc/driver/nvidia").exists() or importlib.util.find_spec("torch") is None:
+    # Importing torch takes seconds, so first look for NVIDIA's driver, or WSL's.
+    if (
+        not any(Path(path).exists() for path in ("/proc/driver/nvidia", "/dev/dxg"))
+        or importlib.util.find_spec("torch") is None
+    ):
         return False
     import torch
 

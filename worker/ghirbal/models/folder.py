@@ -25,7 +25,8 @@ CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS)
 
 def find_model(model: str, repository: Path) -> Path:
     """`model` is a name in the Triton repository, the bundled `compact`, or the path of a model folder."""
-    for folder in (repository / model / "1", BUNDLED / model, Path(model)):
+    named = [repository / model / "1", BUNDLED / model] if Path(model).name == model else []
+    for folder in (*named, Path(model)):
         if (folder / MANIFEST).is_file():
             return folder
     raise missing_model(model, repository)
@@ -51,7 +52,7 @@ def read_manifest(folder: Path) -> Manifest:
 def fingerprint(folder: Path, manifest: Manifest) -> str:
     """A digest of everything that can change a score or a default threshold."""
     digest = hashlib.sha256(manifest.model_dump_json(exclude={"fingerprint"}, exclude_defaults=True).encode())
-    for name in (TOKENIZER, ENCODER, NGRAMS, SPELLING):
+    for name in CONTENTS:
         if (folder / name).exists():
             with (folder / name).open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

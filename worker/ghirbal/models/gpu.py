@@ -44,10 +44,10 @@ class GpuEngine:
         self._graphs: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {}
         if on_gpu:
             # Largest first, so that the smaller graphs fit in the memory that it leaves in the pool.
-            pool = torch.cuda.graph_pool_handle()
+            self._pool, self._side = torch.cuda.graph_pool_handle(), torch.cuda.Stream()
             shapes = {(rows, length) for length in self._lengths for rows in self._rows[length]}
             for shape in sorted(shapes, key=lambda shape: -shape[0] * shape[1]):
-                self._graphs[shape] = self._record(shape, pool)
+                self._graphs[shape] = self._record(shape)
 
     @torch.no_grad()
     def run(self, chunks: Iterable[list[list[int]]]) -> np.ndarray:
@@ -88,16 +88,16 @@ class GpuEngine:
         return self._model(ids.clamp(min=0), mask)
 
     @torch.no_grad()
-    def _record(self, shape: tuple[int, int], pool: "torch.cuda._POOL_HANDLE") -> Callable[[Tensor], Tensor]:
+    def _record(self, shape: tuple[int, int]) -> Callable[[Tensor], Tensor]:
         ids = torch.zeros(shape, dtype=torch.int32, device=self._device)
         # Libraries allocate on first use, which a graph cannot record: torch asks for a run on a side stream.
-        side = torch.cuda.Stream()
+        side = self._side
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             self._forward(ids)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool):
+        with torch.cuda.graph(graph, self._pool, side):
             logits = self._forward(ids)
 
         def replay(batch: Tensor) -> Tensor:

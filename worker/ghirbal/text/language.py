@@ -19,20 +19,20 @@ _MODERN_CODES = {"iw": "he", "jw": "jv"}
 _LATIN_CODES = re.compile(
     "es|pt|it|de|nl|tr|pl|ro|cs|sk|hu|sv|da|no|fi|id|ms|vi|tl|sw|hr|sr|bs|sl|sq|ca|lt|lv|et|az"
 )
-_ARABIZI = re.compile("[a-z][23579][a-z]|\\b[3579][a-z]{2}|[a-z]{2}[379]\\b", re.IGNORECASE)
-_PERSO_ARABIC_CODES = ("fa", "ur", "ps", "ku", "sd", "ug")
+_ARABIZI = re.compile(r"[a-z][23579][a-z]|\b[3579][a-z]{3}|[a-z]{3}[379]\b", re.IGNORECASE)
+PERSO_ARABIC_CODES = ("fa", "ur", "ps", "ku", "sd", "ug")
 _PERSO_ARABIC = re.compile("[\u0679-\u06d5]")
-_OTHER_SCRIPT = re.compile(
-    r"[^\W\d\x00-\u036f\u0600-\u08ff\u1d00-\u2bff\ufb50-\uff5e\U0001d400-\U0001ffff]{2}"
-)
+_OTHER_LETTER = r"[^\W\d\x00-\u036f\u0600-\u08ff\u1d00-\u2bff\ufb50-\uff5e\U0001d400-\U0001ffff]"
+_OTHER_SCRIPT = re.compile(_OTHER_LETTER + "{2}")
+_OTHER_PHRASE = re.compile(f"{_OTHER_LETTER}{{3}} ?{_OTHER_LETTER}{{3}}")
 _OWN_SCRIPT = re.compile("[A-Za-z\u0621-\u064a]")
 _LEAST_BYTES = 24
 _LEAST_PERCENT = 30
 _LEAST_SCORE = 400
 
 
-def identify(model: LinearModel, texts: Sequence[str]) -> list[Language]:
-    """The supported language of each normalised text, or `und`."""
+def identify(model: LinearModel, texts: Sequence[str], least_odds: float = -0.5) -> list[Language]:
+    """The supported language of each normalised text; `und` for Latin script under `least_odds`."""
     if not texts:
         return []
     ngrams = Ngrams(texts)
@@ -43,13 +43,13 @@ def identify(model: LinearModel, texts: Sequence[str]) -> list[Language]:
     chosen = np.where(
         arabic > latin * 0.8,
         np.where(odds[:, 0] > 0, tunisian, LANGUAGES.index("ar")),
-        np.where((latin > 0) & (odds[:, 1:].max(1) > -0.5), likeliest, unknown),
+        np.where((latin > 0) & (odds[:, 1:].max(1) > least_odds), likeliest, unknown),
     )
     return [LANGUAGES[index] for index in chosen.tolist()]
 
 
 def unsupported_language(tidied: str) -> str | None:
-    """The code of a language that no model reads, when a good part of the post is clearly in it."""
+    """A language that no model reads, if a good part of the post (in another script, a phrase) is in it."""
     try:
         reliable, size, found = pycld2.detect(tidied, isPlainText=True)
     except pycld2.error:
@@ -60,13 +60,15 @@ def unsupported_language(tidied: str) -> str | None:
         sure = reliable and size * percent >= _LEAST_BYTES * 100
         if (
             _OTHER_SCRIPT.search(tidied)
-            or (sure and code in _PERSO_ARABIC_CODES and len(_PERSO_ARABIC.findall(tidied)) > 1)
-            or (
-                sure
-                and score >= _LEAST_SCORE
-                and _LATIN_CODES.fullmatch(code)
-                and not _ARABIZI.search(tidied)
-            )
+            or (sure and code in PERSO_ARABIC_CODES and len(_PERSO_ARABIC.findall(tidied)) > 1)
+            or (sure and score >= _LEAST_SCORE and _LATIN_CODES.fullmatch(code) and not _is_arabizi(tidied))
         ):
             return "und" if code.startswith("xx-") else _MODERN_CODES.get(code, code)
-    return "und" if not _OWN_SCRIPT.search(tidied) and _OTHER_SCRIPT.search(tidied) else None
+    if tidied.isascii() or not _OTHER_SCRIPT.search(tidied):
+        return None
+    return "und" if _OTHER_PHRASE.search(tidied) or not _OWN_SCRIPT.search(tidied) else None
+
+
+def _is_arabizi(text: str) -> bool:
+    """A word in eight with a digit for a letter: more than a stray mp3."""
+    return 8 * len(_ARABIZI.findall(text)) >= len(text.split())

@@ -5,6 +5,7 @@ import unicodedata
 
 _LOOK_ALIKES = {
     **dict(zip("авсеһніјкморԛгѕтиѵԝхуԁп", "abcehhijkmopqrstuvwxydn", strict=True)),
+    **dict(zip("ΗΝΥΜΖ", "hnymz", strict=True)),
     **dict(zip("αβεηικνορτυχωγıɑɡ", "abenikvoptuxwyiag", strict=True)),
     **dict(zip("ىةکیېےۍھہەۃٱڪگڭڨڧڤڢڥپچژ", "يهكييييههههاكككققفففبجز", strict=True)),
     **dict(zip("،؛؟’‘“”«»–—#_", ',;?\'\'""""--  ', strict=True)),
@@ -14,12 +15,13 @@ _LOOK_ALIKES = {
 }
 # Small capitals, boxed letters and letters with a stroke have no decomposition, but their names give them away.
 _LATIN_NAME = re.compile(r"LATIN (?:(?:SMALL|CAPITAL|LETTER) )+([A-Z])(?: WITH .*)?$")
-_UNSEEN = re.compile("[\u0640\u115f\u1160\u3164\uffa0\ufffc\ufffd\U0001f3fb-\U0001f3ff]")
+_UNSEEN = re.compile("[\u0640\ufffc\ufffd\U0001f3fb-\U0001f3ff]")
+_BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
 _MOST_REMEMBERED = 50_000
 
 
 def _fold(character: str) -> str:
-    if character.isspace() or character == "\u2800":
+    if character.isspace() or character in _BLANKS:
         return " "
     kind = unicodedata.category(character)
     if kind in ("Mn", "Me", "Cc", "Cf", "Cs", "Co") or _UNSEEN.match(character):

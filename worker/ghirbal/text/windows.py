@@ -7,6 +7,7 @@ OVERLAP_CHARS = 60
 
 _ARABIC = re.compile("[\u0621-\u064a]")
 _LATIN_WORD = re.compile("[a-z]{3}")
+_CLAUSE_END = re.compile("[.!?,;:]+ ?")
 
 
 def windows(text: str) -> list[str]:
@@ -32,3 +33,13 @@ def script_parts(window: str) -> list[str]:
     arabic = [word for word in words if _ARABIC.search(word)]
     latin = [word for word in words if word.isascii()]
     return [" ".join(part) for part in (arabic, latin) if len(part) > 1]
+
+
+def clauses(window: str) -> list[str]:
+    """The clauses, of two words or more, of a Latin-script window that has several."""
+    parts = _CLAUSE_END.split(window.rstrip(".!?"))
+    return (
+        []
+        if len(parts) < 2 or _ARABIC.search(window)
+        else [part.strip() for part in parts if " " in part.strip()]
+    )
