@@ -93,7 +93,8 @@ def test_augmenting_adds_to_the_training_split_alone(encoder, corpus, tmp_path):
 
 
 def test_every_template_is_filled():
-    assert not written(5000, random.Random(0)).text.str.contains(r"[\[\]{}|]").any()
+    ordinary = pd.DataFrame({"text": ["a {slot} or [two|three]", "plain"], "language": "en"})
+    assert not written(5000, ordinary, random.Random(0)).text.str.contains(r"[\[\]{}|]").any()
 
 
 def test_arabizi_is_spelt_in_the_usual_ways():

@@ -18,7 +18,9 @@ def augment(posts: pd.DataFrame, recipe: Recipe, held_out: pd.Series) -> pd.Data
     wanted, dice = recipe.augment, random.Random(recipe.seed)
     made = []
     if wanted.written:
-        fresh = as_posts(written(wanted.written, dice), "written").drop_duplicates("key")
+        fresh = as_posts(
+            written(wanted.written, posts[posts.kind == "ordinary"], dice), "written"
+        ).drop_duplicates("key")
         made.append(with_languages(fresh[~fresh.key.isin(held_out)]))
         posts = pd.concat([posts, *made])
     tunisian = posts[

@@ -14,8 +14,14 @@ _CHOICE = re.compile(r"\[([^\[\]]*)\]")
 _SLOT = re.compile(r"\{(\w+)\}")
 
 
-def written(count: int, dice: random.Random) -> pd.DataFrame:
-    books = [tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(_TEMPLATES.glob("*.toml"))]
+def written(count: int, ordinary: pd.DataFrame, dice: random.Random) -> pd.DataFrame:
+    books = []
+    for path in sorted(_TEMPLATES.glob("*.toml")):
+        books.append(book := tomllib.loads(path.read_text(encoding="utf-8")))
+        chatter = ordinary.text[
+            (ordinary.language == path.stem) & ordinary.text.str.fullmatch(r"[^\[\]{}|]{1,80}")
+        ]
+        book["lists"]["chatter"] = chatter.tolist() or [""]
     templates = [
         (book, kind, template)
         for book in books
