@@ -1,6 +1,7 @@
 import typing
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -10,10 +11,12 @@ from transformers import AutoModel
 from ghirbal import GhirbalError
 from ghirbal.models.architecture import HeadKind
 from ghirbal.models.network import Network
+from ghirbal.models.readout import Ensemble
 from ghirbal.text.ngrams import Ngrams
 from ghirbal_training import fit as fitting
 from ghirbal_training import vocabulary
 from ghirbal_training.corpora.registry import CORPORA
+from ghirbal_training.export import export
 from ghirbal_training.linear import Features
 from ghirbal_training.prepare import prepare
 from ghirbal_training.pretrained import load_encoder
@@ -55,6 +58,20 @@ def test_padding_changes_no_heads_answer(encoder, head, layers):
     ids = torch.randint(4, 20, (1, 9))
     padded = network(ids, torch.arange(9)[None] < 5)["category"]
     assert torch.allclose(padded, network(ids[:, :5])["category"], atol=1e-5)
+
+
+def test_a_recurrent_head_is_exported_for_any_length(encoder, tmp_path):
+    shape = load_encoder(Recipe(encoder=str(encoder), head="bilstm-cnn", layers=0, tasks={"hate": 1}), [])[0]
+    torch.manual_seed(0)
+    model, tokens = (
+        Ensemble(shape.model_copy(update={"members": (("hate",),)})).eval(),
+        torch.randint(4, 20, (40, 9)),
+    )
+    export(model, tokens.tolist(), tmp_path / "model.onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"ids": tokens[:, :6].numpy()}
+    )[0]
+    assert exported == pytest.approx(model(tokens[:, :6]).detach().numpy(), abs=0.005)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(encoder, corpus, tmp_path, monkeypatch):

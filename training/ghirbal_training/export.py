@@ -62,6 +62,32 @@ class Int8Embedding(nn.Module):
         return nn.functional.embedding(ids, self.rows).float() * nn.functional.embedding(ids, self.steps)
 
 
+class OnnxLstm(nn.Module):
+    """torch's exporter can unroll an LSTM to the length of its example, so the operator is written out."""
+
+    def __init__(self, lstm: nn.LSTM) -> None:
+        super().__init__()
+        self.width = lstm.hidden_size
+        # torch orders the gates input, forget, cell, output; ONNX, input, output, forget, cell.
+        inward, again, *biases = (
+            torch.cat([each.detach().chunk(4)[gate] for gate in (0, 3, 1, 2)])[None]
+            for each in lstm.parameters()
+        )
+        self.inward, self.again, self.bias = (
+            nn.Buffer(inward),
+            nn.Buffer(again),
+            nn.Buffer(torch.cat(biases, 1)),
+        )
+
+    def forward(self, states: Tensor) -> tuple[Tensor]:
+        inputs = states.transpose(0, 1), self.inward, self.again, self.bias
+        shape = states.shape[1], 1, states.shape[0], self.width
+        steps = torch.onnx.ops.symbolic(
+            "LSTM", inputs, {"hidden_size": self.width}, dtype=states.dtype, shape=shape
+        )
+        return (steps[:, 0].transpose(0, 1),)
+
+
 def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> None:
     """`model` maps a batch of unpadded ids to logits; `samples` are the ids of typical posts."""
     model = copy.deepcopy(model).cpu().eval()
@@ -69,6 +95,8 @@ def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> No
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Linear) and module in ranges:
             model.set_submodule(name, Int8Linear(module, ranges[module]))
+        elif isinstance(module, nn.LSTM) and not module.bidirectional and module.num_layers == 1:
+            model.set_submodule(name, OnnxLstm(module))
         elif type(module) is nn.Embedding and module.weight.numel() > _LEAST_WORD_WEIGHTS:
             model.set_submodule(name, Int8Embedding(module))
     example = torch.tensor([max(samples, key=len)[:16]] * 3)

@@ -131,7 +131,9 @@ def publish(stage: Path, out: Path) -> Manifest:
     for name in (files.MANIFEST, *files.CONTENTS, STUDY):
         (out / name).unlink(missing_ok=True)
     for path in sorted(stage.iterdir(), key=lambda path: path.name == files.MANIFEST):
-        shutil.move(path, out / path.name)
+        # A copy gets the usual permissions. safetensors writes files that only their owner, not Triton, can read.
+        shutil.copyfile(path, out / path.name)
+        path.unlink()
     write_entry(out)
     return files.open_manifest(out)
 
