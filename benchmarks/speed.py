@@ -3,7 +3,6 @@
 python -m benchmarks.speed --data data
 """
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -33,7 +32,6 @@ def main(
     ] = None,
     soak: Annotated[int, typer.Option(help="Also stream this many posts, to see whether memory grows.")] = 0,
 ) -> None:
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     mixes = traffic.mixes(data, max(large, soak))
     baseline = Baseline(BASELINE_FOLDER)
     baseline.tune(mixes["everyday"][:400])
