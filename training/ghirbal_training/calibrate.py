@@ -17,7 +17,7 @@ from ghirbal.models.manifest import CATEGORY, Calibration
 from ghirbal.schema import CATEGORIES, LANGUAGES, TASKS, Language, Task
 from ghirbal_training.augment import padded
 from ghirbal_training.scoring import score_posts
-from ghirbal_training.sieve import add_sieve
+from ghirbal_training.sieve import set_mesh, teach_sieve
 from ghirbal_training.thresholds import Promise, derive
 
 _PADDED_SHARE = 0.15
@@ -35,7 +35,8 @@ def calibrate(
     _fit_fusion(folder, pd.concat([dev, buried], ignore_index=True))
     _set_thresholds(folder, dev, promises)
     if teaching is not None:
-        add_sieve(folder, teaching, pd.concat([dev, buried], ignore_index=True))
+        teach_sieve(folder, teaching)
+        set_mesh(folder, pd.concat([dev, buried], ignore_index=True))
         # Again, so that what the sieve misses counts against the promise.
         _set_thresholds(folder, dev, promises)
 

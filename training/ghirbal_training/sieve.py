@@ -18,12 +18,12 @@ from ghirbal_training.scoring import chunks, score_posts
 # model flags. The promise is 1% of hate; the rest is room for posts unlike the development set.
 _HATE_LOST, _OFFENCE_LOST, _BURIED_LOST = 0.004, 0.015, 0.015
 _LEAST_MARGIN = 0.1
-# With fewer flagged hateful posts than this, a language cannot show a loss of 1%, and shares the mesh of all.
+# With fewer flagged hateful posts than this, a script cannot show a loss of 1%, and shares the mesh of all.
 _THIN = 200
+_ARABIC_SCRIPT = ("ar", "aeb")
 
 
-def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
-    """`dev` includes posts buried in padding (kind `made`)."""
+def teach_sieve(folder: Path, teaching: pd.DataFrame) -> None:
     whole_model = LocalScorer(folder, "cpu")
     taught = score_posts(whole_model, teaching.drop_duplicates("text"))
     features = Features(taught.text.tolist(), bits=20)
@@ -32,8 +32,11 @@ def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
     )
     files.write_linear(folder / files.NGRAMS, whole_model.linear | {"sieve": sieve})
 
+
+def set_mesh(folder: Path, dev: pd.DataFrame) -> None:
+    """`dev` includes posts buried in padding (kind `made`)."""
+    whole_model = LocalScorer(folder, "cpu", sieve=False)
     dev = score_posts(whole_model, dev)
-    whole_model.linear["sieve"] = sieve
     guesses = np.vstack([whole_model.sift(part.text.tolist()) for part in chunks(dev)])
     reviews = {
         language: [logit(max(each[task].review, 1e-4)) for task in TASKS]
@@ -48,12 +51,16 @@ def add_sieve(folder: Path, teaching: pd.DataFrame, dev: pd.DataFrame) -> None:
     meshes = {}
     for language in LANGUAGES:
         own = dev[dev.language == language]
-        margin, peak = _mesh(own if (own.flagged & (own.hate == 1)).sum() >= _THIN else dev)
+        kin = dev[dev.language.isin(_ARABIC_SCRIPT) == (language in _ARABIC_SCRIPT)]
+        margin, peak = _mesh(kin if (kin.flagged & (kin.hate == 1)).sum() >= _THIN else dev)
         offensive, hate = (round(float(limit - margin), 3) for limit in reviews[language])
         meshes[language] = Sieve(offensive=offensive, hate=hate, peak=round(peak, 3))
         cleared = ((own.margin > margin) & (own.peak < peak))[own.kind == "ordinary"]
         structlog.get_logger().info(
-            "sieve", language=language, margin=round(margin, 2), ordinary_cleared=cleared.mean()
+            "sieve",
+            language=language,
+            margin=round(margin, 2),
+            ordinary_cleared=round(float(cleared.mean()), 2),
         )
     files.update_manifest(folder, sieve=meshes)
 
