@@ -88,7 +88,8 @@ def fit(network: Network, train: Examples, dev: Examples, recipe: Recipe, folder
         if checking:
             _check(network, dev, recipe, progress, folder)
         if checking or time.monotonic() - saved > _SAVE_SECONDS:
-            _save(network, optimisers, progress, folder)
+            # A finished run has no use for the optimisers, which are twice the size of the weights.
+            _save(network, optimisers if step < steps else [], progress, folder)
             saved = time.monotonic()
         if time.monotonic() - logged > _LOG_SECONDS:
             left = (steps - step) * (time.monotonic() - logged) / len(losses) / 60

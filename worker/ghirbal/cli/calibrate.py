@@ -16,7 +16,9 @@ from ghirbal.moderator import Moderator
 def calibrate(
     corpora: CorporaArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The policy file to write.")],
-    recall: Annotated[float | None, typer.Option(help="The share of hate to flag. [default: 0.95]")] = None,
+    recall: Annotated[
+        float | None, typer.Option(help="The share of hate to flag; 0.95 unless a budget is given.")
+    ] = None,
     offence_recall: Annotated[
         float | None, typer.Option(help="The share of offence to flag as well.")
     ] = None,
