@@ -3,13 +3,18 @@
 import hashlib
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, Field, PlainSerializer
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, PlainSerializer
 
 from ghirbal.schema import Action, Category, Labels, Limits, Scores, Source, Task, timestamp
 
 Kind = Literal["flags", "audit"]
 Finding = Literal["harmless", "offensive"] | Category
-Time = Annotated[AwareDatetime, PlainSerializer(lambda at: timestamp(at.timestamp()), when_used="json")]
+# Held to the milliseconds that are written, so that a record compares the same before and after it is stored.
+Time = Annotated[
+    AwareDatetime,
+    AfterValidator(lambda at: at.replace(microsecond=at.microsecond // 1000 * 1000)),
+    PlainSerializer(lambda at: timestamp(at.timestamp()), when_used="json"),
+]
 
 
 class Subject(BaseModel):

@@ -81,8 +81,7 @@ class Verdicts:
         return taken
 
     def _rule(self, taken: Taken, moderator: str, decision_id: str, labels: Labels | None) -> Review:
-        now = datetime.now(UTC)
-        at = now.replace(microsecond=now.microsecond // 1000 * 1000)
+        at = datetime.now(UTC)
         if taken.ruling:
             # The latest ruling stands, even if the one before came from a console with a fast clock.
             at = max(at, taken.ruling.reviewed_at + timedelta(milliseconds=1))
