@@ -108,7 +108,7 @@ def test_a_post_is_judged_over(stream_settings, start_worker, secure, protocol, 
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"password": SecretStr(PASSWORD + "-wrong")}, "Authentication failed"),
+        ({"password": SecretStr(PASSWORD + "-wrong")}, "wrong kafka_username or kafka_password"),
         ({"ca_file": None}, "CERTIFICATE_VERIFY_FAILED"),
         ({"protocol": "SSL", "key_password": SecretStr(KEY_PASSWORD + "-wrong")}, "Cannot load"),
     ],

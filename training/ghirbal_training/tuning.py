@@ -16,7 +16,8 @@ def tune(moderator: Moderator, posts: pd.DataFrame, promise: Promise) -> dict[st
     """For each model, the languages that it was given posts in. Any other language keeps its thresholds."""
     # Copies of one text are one piece of evidence, however many verdicts a raid produced.
     posts = moderate_posts(moderator, posts[posts.text != ""].drop_duplicates("text", keep="last"))
-    outcomes, refusals = {}, []
+    outcomes: dict[str, dict[Language, Outcome]] = {}
+    refusals = []
     for manifest in moderator.manifests:
         rows = posts[(posts.model == manifest.tag) & posts.language.isin(LANGUAGES)]
         promises = {language: promise for language in LANGUAGES if (rows.language == language).any()}

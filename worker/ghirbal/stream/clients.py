@@ -53,9 +53,11 @@ def reaching_kafka(settings: StreamSettings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
+        # kafka-python drops the broker's explanation when the connection closes in the same read.
+        sasl = " A wrong kafka_username or kafka_password looks like this too."
         raise GhirbalError(
             f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
-            "Check GHIRBAL_KAFKA_BROKERS and the security settings."
+            "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl * bool(settings.kafka_password)
         ) from None
 
 
