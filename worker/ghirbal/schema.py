@@ -101,10 +101,10 @@ class Decision:
 
     @property
     def priority(self) -> float:
-        """Higher comes first: hate from 2 to 3, unscored posts at 1.5, all else from 0 to 1."""
+        """Higher comes first: posts labelled hate from 2 to 3, unscored posts at 1.5, all else from 0 to 1."""
         if self.scores is None or self.labels is None:
             return 1.5
-        if self.labels.hate or any(reason.startswith("hate_") for reason in self.reasons):
+        if self.labels.hate:
             return round(2 + self.scores.hate, 4)
         return self.scores.offensive
 
