@@ -16,7 +16,6 @@ class Finding(NamedTuple):
     labels: Labels
     scores: Scores
     limits: dict[Task, Limits]
-    manifest: Manifest
     reading: Reading
 
     def severity(self) -> tuple[int, bool, bool, bool, float]:
@@ -32,7 +31,7 @@ class Finding(NamedTuple):
 
     def aspects(self) -> dict[str, list[str]] | None:
         found, column = {}, CATEGORY.stop
-        for name, aspect in self.manifest.aspects.items():
+        for name, aspect in self.reading.manifest.aspects.items():
             chances = self.reading.probabilities[column : (column := column + len(aspect.labels))]
             if not any(chances):
                 return None  # The sieve answered, and it knows no aspects.
@@ -69,7 +68,7 @@ class Assessor:
         if translated and action != "allow":
             # Translators soften and invent insults, so one is never enough to remove a post.
             action, reasons = "review", ["translation_above_review"]
-        return Finding(action, reasons, labels, scores, limits, manifest, reading)
+        return Finding(action, reasons, labels, scores, limits, reading)
 
     def _learn(
         self, manifest: Manifest, language: Language

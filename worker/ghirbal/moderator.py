@@ -78,7 +78,7 @@ class Moderator:
         if doubts and doubts != ["no_text"]:
             action = strictest(action, "review")
 
-        manifest = worst.manifest if worst else self._router.manifest_for("und")
+        manifest = worst.reading.manifest if worst else self._router.manifest_for("und")
         position = f"{source.topic}:{source.partition}:{source.offset}" if source else str(place)
         post_id = position if post.id is None else str(post.id)
         identity = f"{post_id!r} {source} {manifest.fingerprint} {self.policy.digest} {post.text}"

@@ -6,9 +6,15 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
-from ghirbal.cli.evaluate import CorporaArgument, DataOption
 from ghirbal.cli.extras import needs_extra
-from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
+from ghirbal.cli.options import (
+    ConfigOption,
+    CorporaArgument,
+    DataOption,
+    ModelOption,
+    PolicyOption,
+    load_settings,
+)
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.moderator import Moderator
 

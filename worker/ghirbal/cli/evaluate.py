@@ -8,13 +8,15 @@ from rich.table import Table
 from rich.text import Text
 
 from ghirbal.cli.extras import needs_extra
-from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
+from ghirbal.cli.options import (
+    ConfigOption,
+    CorporaArgument,
+    DataOption,
+    ModelOption,
+    PolicyOption,
+    load_settings,
+)
 from ghirbal.moderator import Moderator
-
-CorporaArgument = Annotated[
-    list[str], typer.Argument(metavar="NAME|FILE...", help="Public corpora, or files of labelled posts.")
-]
-DataOption = Annotated[Path, typer.Option(metavar="DIR", help="Where `ghirbal download` put the corpora.")]
 
 
 def evaluate(

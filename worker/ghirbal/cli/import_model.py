@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from ghirbal.cli.evaluate import DataOption
 from ghirbal.cli.extras import needs_extra
+from ghirbal.cli.options import DataOption
 
 
 def import_model(

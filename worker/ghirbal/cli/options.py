@@ -19,6 +19,10 @@ ModelOption = Annotated[
 PolicyOption = Annotated[
     Path | None, typer.Option("--policy", metavar="FILE", help="A TOML policy file.", show_default=False)
 ]
+CorporaArgument = Annotated[
+    list[str], typer.Argument(metavar="NAME|FILE...", help="Public corpora, or files of labelled posts.")
+]
+DataOption = Annotated[Path, typer.Option(metavar="DIR", help="Where `ghirbal download` put the corpora.")]
 
 
 def load_settings(

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from ghirbal.cli.extras import needs_extra
+from ghirbal.cli.options import DataOption
 
 
 def train(
@@ -11,9 +12,7 @@ def train(
         str, typer.Argument(help="A bundled recipe, such as compact or xlmr, or a .toml file.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
-    data: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where `ghirbal download` put the corpora.")
-    ] = Path("data"),
+    data: DataOption = Path("data"),
     corpus: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME|FILE", help="Train on these in place of the recipe's corpora."),
