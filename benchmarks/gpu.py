@@ -16,9 +16,9 @@ import torch
 import typer
 from transformers import BertConfig, BertForSequenceClassification, PreTrainedTokenizerFast
 
-from ghirbal.models import folder as files
+from ghirbal.models.format import folder as files
 from ghirbal.models.local import LocalScorer
-from ghirbal.models.readout import Ensemble
+from ghirbal.models.nn.readout import Ensemble
 from ghirbal.text.normalise import normalise
 
 

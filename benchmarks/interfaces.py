@@ -15,7 +15,7 @@ import psutil
 from confluent_kafka import Consumer, TopicPartition
 
 from ghirbal import Moderator, Settings
-from ghirbal.local import free_port
+from ghirbal.devstack import free_port
 from tests.stream import peers
 
 GHIRBAL = [sys.executable, "-m", "ghirbal"]

@@ -18,8 +18,8 @@ import orjson
 import redis
 import typer
 
-from ghirbal.local import KafkaServer, RedisServer, Server
-from ghirbal.review.queue import Queue
+from ghirbal.console.queue import Queue
+from ghirbal.devstack import KafkaServer, RedisServer, Server
 from ghirbal.schema import (
     CATEGORIES,
     LANGUAGES,

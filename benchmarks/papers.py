@@ -12,11 +12,11 @@ from typing import Annotated
 import typer
 
 from ghirbal import Moderator, Settings
-from ghirbal.local import TritonServer
-from ghirbal.models.folder import MANIFEST
+from ghirbal.devstack import TritonServer
+from ghirbal.models.format.folder import MANIFEST
 from ghirbal.settings import Routes
-from ghirbal_training import corpora
-from ghirbal_training.evaluate import evaluate
+from ghirbal_training.data import corpora
+from ghirbal_training.evaluation.evaluate import evaluate
 from ghirbal_training.recipe import load_recipe
 from ghirbal_training.train import STUDY, train
 

@@ -10,11 +10,11 @@ import typer
 
 from ghirbal import Moderator
 from ghirbal.cli.options import load_settings
-from ghirbal.models.folder import find_model
+from ghirbal.models.format.folder import find_model
 from ghirbal.models.local import LocalScorer
-from ghirbal_training.corpora import held_out
-from ghirbal_training.evaluate import evaluate
-from ghirbal_training.scoring import moderate_posts
+from ghirbal_training.calibration.scoring import moderate_posts
+from ghirbal_training.data.corpora import held_out
+from ghirbal_training.evaluation.evaluate import evaluate
 
 LABELLED = ["osact5", "osact4", "thsab", "lhsab", "arabizi-offensive", "olid", "dynahate", "ftr"]
 ORDINARY = ["tweeteval-emoji", "tsac-positive", "tunizi-positive", "arabic-tweets", "french-sentiment"]

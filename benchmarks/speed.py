@@ -14,7 +14,7 @@ import typer
 from benchmarks import interfaces, traffic
 from benchmarks.baseline import Baseline
 from ghirbal import Moderator, Settings
-from ghirbal.local.stack import Stack
+from ghirbal.devstack.stack import Stack
 from ghirbal.settings import Routes
 from tests.stream import peers
 

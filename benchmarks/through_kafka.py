@@ -14,10 +14,10 @@ import typer
 
 from benchmarks.interfaces import running
 from ghirbal import Moderator
-from ghirbal.local.stack import Stack
+from ghirbal.devstack.stack import Stack
 from ghirbal.schema import TASKS
 from ghirbal.settings import Routes
-from ghirbal_training.corpora import held_out
+from ghirbal_training.data.corpora import held_out
 from ghirbal_training.metrics import macro_f1
 from ghirbal_training.tasks import targets
 from tests.stream import peers

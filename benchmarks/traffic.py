@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ghirbal_training.corpora import held_out
+from ghirbal_training.data.corpora import held_out
 
 HOSTILE_SHARE = {"everyday": 0.05, "hostile": 1.0}
 _CORPORA = {

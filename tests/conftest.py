@@ -8,8 +8,8 @@ import hypothesis
 import pytest
 
 from ghirbal import Settings
-from ghirbal.local import KafkaServer, RedisServer, TritonServer
-from ghirbal.local.install import why_no_triton
+from ghirbal.devstack import KafkaServer, RedisServer, TritonServer
+from ghirbal.devstack.install import why_no_triton
 from ghirbal.stream.topics import create_topics
 
 TRITON_REPOSITORY = Path(__file__).parent.parent / "triton_repo"

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ghirbal.local.stack import Stack
+from ghirbal.devstack.stack import Stack
 from tests.chaos.run import Run
 
 DELIVERIES = ["at-least-once", "exactly-once"]

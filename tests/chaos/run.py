@@ -7,9 +7,9 @@ import time
 import uuid
 
 from ghirbal.cli.publish import SAMPLES
+from ghirbal.devstack import free_port
+from ghirbal.devstack.server import http_ok
 from ghirbal.files import read_posts
-from ghirbal.local import free_port
-from ghirbal.local.server import http_ok
 from ghirbal.stream.topics import create_topics
 from tests.chaos.faults import FAULTS, kill_worker
 from tests.chaos.findings import examine

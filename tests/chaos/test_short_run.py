@@ -1,6 +1,6 @@
 import pytest
 
-from ghirbal.local.stack import Stack
+from ghirbal.devstack.stack import Stack
 from tests.chaos import faults
 from tests.chaos.run import Run
 

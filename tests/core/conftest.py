@@ -3,7 +3,7 @@ import pytest
 
 from ghirbal import Moderator, Settings
 from ghirbal.errors import ScoringError
-from ghirbal.models.manifest import CATEGORY, HATE, OFFENSIVE, Manifest, Thresholds
+from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest, Thresholds
 from ghirbal.models.scorer import Answer
 from ghirbal.schema import LANGUAGES, TASKS
 

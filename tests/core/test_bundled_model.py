@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from ghirbal import GhirbalError
-from ghirbal.models.folder import BUNDLED, ENCODER, open_manifest, update_manifest
+from ghirbal.models.format.folder import BUNDLED, ENCODER, open_manifest, update_manifest
 from ghirbal.models.local import LocalScorer
 from ghirbal.text.normalise import normalise
 

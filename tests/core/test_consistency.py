@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghirbal.consistency import reconcile_labels, reconcile_scores
+from ghirbal.pipeline.reconcile import reconcile_labels, reconcile_scores
 from ghirbal.schema import Labels
 
 chance = st.floats(0, 1)

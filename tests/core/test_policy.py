@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghirbal import GhirbalError
-from ghirbal.models.manifest import Thresholds
-from ghirbal.policy import act_on, limits_for
+from ghirbal.models.format.manifest import Thresholds
+from ghirbal.pipeline.policy import act_on, limits_for
 from ghirbal.schema import ACTIONS, TASKS, Scores
 
 chance = st.integers(0, 10_000).map(lambda number: number / 10_000)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghirbal.models.manifest import Normalisation
+from ghirbal.models.format.manifest import Normalisation
 from ghirbal.text.language import unsupported_language
 from ghirbal.text.ngrams import LinearModel, Ngrams
 from ghirbal.text.normalise import normalise, tidy

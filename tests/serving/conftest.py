@@ -13,11 +13,11 @@ import pytest
 from tritonclient.grpc import InferenceServerClient
 
 from ghirbal import Settings
-from ghirbal.local import TritonServer
-from ghirbal.local.install import why_no_triton
-from ghirbal.models.folder import BUNDLED, read_manifest, write_manifest
-from ghirbal.models.manifest import Calibration
-from ghirbal.models.triton_entry import write_entry
+from ghirbal.devstack import TritonServer
+from ghirbal.devstack.install import why_no_triton
+from ghirbal.models.format.folder import BUNDLED, read_manifest, write_manifest
+from ghirbal.models.format.manifest import Calibration
+from ghirbal.models.triton.entry import write_entry
 from ghirbal.schema import LANGUAGES, TASKS
 
 REPOSITORY = Path(__file__).parents[2] / "triton_repo"

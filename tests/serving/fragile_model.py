@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from ghirbal.models.local import LocalScorer
-from ghirbal.models.triton_server import ServedModel
+from ghirbal.models.triton.server import ServedModel
 
 FOLDER = Path(__file__).parent
 real_score = LocalScorer.score

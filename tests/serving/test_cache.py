@@ -6,7 +6,7 @@ from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from ghirbal import GhirbalError, Settings
-from ghirbal.local import RedisServer, free_port
+from ghirbal.devstack import RedisServer, free_port
 from ghirbal.models import cache
 from ghirbal.models.cache import CachedScorer
 from ghirbal.models.connect import connect_scorer

@@ -7,7 +7,7 @@ import orjson
 import pytest
 
 from ghirbal.cli.score import BATCH_POSTS
-from ghirbal.models.folder import open_manifest
+from ghirbal.models.format.folder import open_manifest
 from tests.serving.conftest import copy_model
 
 GHIRBAL = [sys.executable, "-m", "ghirbal"]
@@ -41,7 +41,7 @@ def test_a_post_cannot_redraw_the_terminal(encoding):
 def test_check_loads_none_of_the_heavy_libraries():
     imports = ghirbal("check", FRIENDLY, PYTHONPROFILEIMPORTTIME="1").stderr.decode().splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in imports}
-    assert "ghirbal.moderator" in loaded
+    assert "ghirbal.pipeline.moderator" in loaded
     assert not loaded & {"torch", "transformers", "pandas", "kafka", "grpc", "fastapi", "redis", "openpyxl"}
 
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from ghirbal import GhirbalError
 from ghirbal.cli import app
-from ghirbal_training import download
-from ghirbal_training.download import SOURCES, Origin, Source
+from ghirbal_training.data import download
+from ghirbal_training.data.download import SOURCES, Origin, Source
 
 
 def source(licensed=True, **origin):

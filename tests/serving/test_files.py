@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ghirbal import GhirbalError, Settings
 from ghirbal.errors import BadRecordError
 from ghirbal.files import Reading, read_posts, read_rows
-from ghirbal.parse import MAX_RECORD_BYTES
+from ghirbal.pipeline.parse import MAX_RECORD_BYTES
 
 POSTS = [("7", "صباح الخير"), ("8", 'he said "no", twice')]
 CSV = 'id,text\n7,صباح الخير\n8,"he said ""no"", twice"\n'

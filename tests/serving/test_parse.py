@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ghirbal import Settings
 from ghirbal.errors import BadRecordError
-from ghirbal.parse import MAX_NESTING, MAX_RECORD_BYTES, parse_post, post_from_object
+from ghirbal.pipeline.parse import MAX_NESTING, MAX_RECORD_BYTES, parse_post, post_from_object
 from ghirbal.schema import Source
 
 SETTINGS = Settings(passthrough_fields=["link", "meta.extra"])

@@ -8,7 +8,7 @@ import pytest
 from ghirbal import Settings
 from ghirbal.errors import ScoringError
 from ghirbal.models.connect import connect_scorer
-from ghirbal.models.manifest import OFFENSIVE
+from ghirbal.models.format.manifest import OFFENSIVE
 from tests.serving.conftest import assert_close
 
 LANGUAGES = ["en", "en", "ar"]

@@ -11,10 +11,10 @@ import orjson
 import pytest
 
 from ghirbal import GhirbalError, Moderator, Settings
+from ghirbal.devstack import TritonServer, free_port
 from ghirbal.errors import ModelUnavailableError, ScoringError
-from ghirbal.local import TritonServer, free_port
 from ghirbal.models.connect import connect_scorer
-from ghirbal.models.triton_entry import CONFIG, MODEL, write_entry
+from ghirbal.models.triton.entry import CONFIG, MODEL, write_entry
 from tests.serving.conftest import REPOSITORY, assert_close, copy_model, wait_until
 
 SHIPPED = ("compact", "marbert", "arabert", "xlmr")

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from ghirbal import Moderator, Settings
+from ghirbal.devstack.stack import in_background
 from ghirbal.errors import ModelUnavailableError
-from ghirbal.local.stack import in_background
 from ghirbal.stream.worker import Worker
 from tests.stream.peers import PATIENCE_SECONDS, backlog, eventually
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ghirbal.local import TritonServer
-from ghirbal.local.install import why_no_triton
-from ghirbal.models.triton_entry import write_entry
+from ghirbal.devstack import TritonServer
+from ghirbal.devstack.install import why_no_triton
+from ghirbal.models.triton.entry import write_entry
 from tests.stream.peers import eventually
 
 HEALTH_CHECK = Path(__file__).parents[2] / "deploy" / "triton_health.sh"

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from urllib.request import urlopen
 
-from ghirbal.local import free_port
+from ghirbal.devstack import free_port
 from tests.stream.peers import (
     KIND,
     RUDE,

@@ -13,8 +13,8 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from ghirbal import GhirbalError, Post, Settings
+from ghirbal.devstack import KafkaServer, free_port, install
 from ghirbal.errors import BadRecordError
-from ghirbal.local import KafkaServer, free_port, install
 from ghirbal.stream.batch import Batch, Entry
 from ghirbal.stream.checks import RECORD_OVERHEAD
 from ghirbal.stream.dead_letters import DeadLetterWatch, dead_letter, original_record

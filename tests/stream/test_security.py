@@ -13,7 +13,7 @@ from confluent_kafka.admin import (
 )
 from pydantic import SecretStr
 
-from ghirbal.local import KafkaServer
+from ghirbal.devstack import KafkaServer
 from tests.stream.peers import configure, eventually, ghirbal, judged, post, read_json, send
 
 PASSWORD = "correct-horse-battery"

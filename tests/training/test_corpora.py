@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 from ghirbal import GhirbalError
-from ghirbal_training.augment.spelling import to_arabizi
-from ghirbal_training.augment.written import written
-from ghirbal_training.corpora import load_corpora, read_corpus
-from ghirbal_training.prepare import prepare
+from ghirbal_training.data.augment.spelling import to_arabizi
+from ghirbal_training.data.augment.written import written
+from ghirbal_training.data.corpora import load_corpora, read_corpus
+from ghirbal_training.data.prepare import prepare
 from ghirbal_training.recipe import Recipe
 
 

@@ -9,17 +9,17 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoModel
 
 from ghirbal import GhirbalError
-from ghirbal.models.architecture import HeadKind
-from ghirbal.models.network import Network
-from ghirbal.models.readout import Ensemble
+from ghirbal.models.format.architecture import HeadKind
+from ghirbal.models.nn.network import Network
+from ghirbal.models.nn.readout import Ensemble
 from ghirbal.text.ngrams import Ngrams
-from ghirbal_training import fit as fitting
-from ghirbal_training import vocabulary
-from ghirbal_training.corpora.registry import CORPORA
-from ghirbal_training.export import export
+from ghirbal_training.data.corpora.registry import CORPORA
+from ghirbal_training.data.prepare import prepare
+from ghirbal_training.export.onnx import export
+from ghirbal_training.fit import loop as fitting
+from ghirbal_training.fit import vocabulary
+from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.linear import Features
-from ghirbal_training.prepare import prepare
-from ghirbal_training.pretrained import load_encoder
 from ghirbal_training.recipe import RECIPES, Recipe, load_recipe
 
 

@@ -4,9 +4,9 @@ import pytest
 from sklearn.metrics import f1_score
 
 from ghirbal import GhirbalError
-from ghirbal.models.manifest import Manifest
+from ghirbal.models.format.manifest import Manifest
+from ghirbal_training.calibration.thresholds import Promise, derive
 from ghirbal_training.metrics import macro_f1
-from ghirbal_training.thresholds import Promise, derive
 
 SERVING = Manifest(name="any", encoder="none", heads=(), languages=(), max_tokens=512)
 

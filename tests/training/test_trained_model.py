@@ -7,12 +7,12 @@ from tokenizers import Tokenizer
 from transformers import BertConfig, BertForSequenceClassification, PreTrainedTokenizerFast
 
 from ghirbal import GhirbalError, Moderator, Settings
-from ghirbal.local import TritonServer
-from ghirbal.local.install import why_no_triton
-from ghirbal.models import folder as files
-from ghirbal.models.cpu import CpuEngine
-from ghirbal.models.gpu import GpuEngine
-from ghirbal.models.readout import Ensemble
+from ghirbal.devstack import TritonServer
+from ghirbal.devstack.install import why_no_triton
+from ghirbal.models.engines.cpu import CpuEngine
+from ghirbal.models.engines.gpu import GpuEngine
+from ghirbal.models.format import folder as files
+from ghirbal.models.nn.readout import Ensemble
 from ghirbal.settings import Routes
 from tests.training.conftest import TINY, ghirbal
 

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models.architecture import Head
-from ghirbal.models.manifest import Manifest
-from ghirbal.models.readout import read_out
+from ghirbal.models.format.architecture import Head
+from ghirbal.models.format.manifest import Manifest
+from ghirbal.models.nn.readout import read_out
 from ghirbal.schema import CATEGORIES, LANGUAGES
-from ghirbal_training.calibrate import calibrate
-from ghirbal_training.pretrained import from_hub
-from ghirbal_training.thresholds import Promise
+from ghirbal_training.calibration.defaults import calibrate
+from ghirbal_training.calibration.thresholds import Promise
+from ghirbal_training.fit.pretrained import from_hub
 from ghirbal_training.train import model_name, publish, write_encoder
 
 

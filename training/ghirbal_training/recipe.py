@@ -8,12 +8,12 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from ghirbal.errors import GhirbalError, describe_invalid
-from ghirbal.models.architecture import HeadKind, Pooling
-from ghirbal.models.manifest import Normalisation, Part
+from ghirbal.models.format.architecture import HeadKind, Pooling
+from ghirbal.models.format.manifest import Normalisation, Part
 from ghirbal.schema import Language
 from ghirbal.settings import read_toml
+from ghirbal_training.calibration.thresholds import Promise
 from ghirbal_training.tasks import HEADS
-from ghirbal_training.thresholds import Promise
 
 RECIPES = Path(__file__).parent / "recipes"
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ghirbal.models.architecture import Head
-from ghirbal.models.manifest import CATEGORY_LABELS
+from ghirbal.models.format.architecture import Head
+from ghirbal.models.format.manifest import CATEGORY_LABELS
 
 
 def _aspect(labels: str, multi_label: bool = False) -> Head:

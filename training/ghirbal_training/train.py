@@ -12,22 +12,22 @@ from tokenizers import Tokenizer
 from torch import nn
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models import folder as files
-from ghirbal.models.architecture import Head
-from ghirbal.models.manifest import Aspect, Manifest
-from ghirbal.models.triton_entry import write_entry
+from ghirbal.models.format import folder as files
+from ghirbal.models.format.architecture import Head
+from ghirbal.models.format.manifest import Aspect, Manifest
+from ghirbal.models.triton.entry import write_entry
 from ghirbal.schema import CATEGORIES, LANGUAGES, TASKS
 from ghirbal.text.rewriting import Rewriter
-from ghirbal_training.calibrate import calibrate
-from ghirbal_training.export import export
-from ghirbal_training.fit import Examples
+from ghirbal_training.calibration.defaults import calibrate
+from ghirbal_training.calibration.thresholds import Promise
+from ghirbal_training.data.prepare import Prepared, dictionary, prepare
+from ghirbal_training.export.onnx import export
+from ghirbal_training.fit.loop import Examples
+from ghirbal_training.fit.pretrained import load_encoder
+from ghirbal_training.fit.search import search
 from ghirbal_training.linear import Features
-from ghirbal_training.prepare import Prepared, dictionary, prepare
-from ghirbal_training.pretrained import load_encoder
+from ghirbal_training.papers.study import study
 from ghirbal_training.recipe import Recipe
-from ghirbal_training.search import search
-from ghirbal_training.study import study
-from ghirbal_training.thresholds import Promise
 
 STUDY = "training.json"
 _RANGE_SAMPLES = 600

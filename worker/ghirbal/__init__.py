@@ -1,7 +1,7 @@
 """Streaming moderation of Arabic, Tunisian and English posts."""
 
 from ghirbal.errors import GhirbalError
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision, Post
 from ghirbal.settings import Settings
 

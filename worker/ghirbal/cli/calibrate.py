@@ -16,7 +16,7 @@ from ghirbal.cli.options import (
     load_settings,
 )
 from ghirbal.errors import GhirbalError, describe_invalid
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 
 
 def calibrate(
@@ -43,9 +43,9 @@ def calibrate(
 ) -> None:
     """Derives thresholds from labelled posts, and writes them into a policy."""
     with needs_extra("evaluate"):
-        from ghirbal_training.corpora import as_harmless, held_out
-        from ghirbal_training.thresholds import Promise
-        from ghirbal_training.tuning import tune, write_policy
+        from ghirbal_training.calibration.calibrate import tune, write_policy
+        from ghirbal_training.calibration.thresholds import Promise
+        from ghirbal_training.data.corpora import as_harmless, held_out
 
     if budget is not None and (recall, offence_recall) != (None, None):
         raise GhirbalError("Give a recall or a budget, not both: each decides the other.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision
 
 COLOURS = {"allow": "green", "review": "yellow", "remove": "red"}

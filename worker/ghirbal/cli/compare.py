@@ -50,7 +50,7 @@ def compare(
     config: ConfigOption = None,
 ) -> None:
     """Shows which actions a candidate policy or model would change. Publishes nothing."""
-    from ghirbal.review.compare import judge_twice, posts_between
+    from ghirbal.console.compare import judge_twice, posts_between
 
     if file and (since or until):
         raise GhirbalError(

@@ -29,8 +29,8 @@ def demo(
     policy: PolicyOption = None,
 ) -> None:
     """Starts local servers, streams sample posts through the real worker and shows the flags."""
-    from ghirbal.local.install import why_no_triton
-    from ghirbal.local.stack import Stack, in_background
+    from ghirbal.devstack.install import why_no_triton
+    from ghirbal.devstack.stack import Stack, in_background
     from ghirbal.stream.publish import publish_posts
     from ghirbal.stream.worker import Worker
 
@@ -83,7 +83,7 @@ def _describe(flag: dict[str, Any]) -> str:
 
 def _open_console(settings: Settings) -> None:
     with needs_extra("console"):
-        from ghirbal.review.app import serve
+        from ghirbal.console.app import serve
 
     typer.echo(f"\nReview them at http://127.0.0.1:{settings.console_port}/ and press Ctrl-C to stop.")
     typer.echo(f"Send your own: GHIRBAL_KAFKA_BROKERS={settings.kafka_brokers} ghirbal publish FILE")

@@ -19,7 +19,7 @@ def download(
     ] = None,
 ) -> None:
     """Fetches the public corpora, and checks every file against its pinned checksum."""
-    from ghirbal_training.download import GITHUB, SOURCES, download_corpus
+    from ghirbal_training.data.download import GITHUB, SOURCES, download_corpus
 
     if unknown := [name for name in corpora or () if name not in SOURCES]:
         raise GhirbalError(f"There is no corpus {', '.join(unknown)}. Choose from: {', '.join(SOURCES)}.")

@@ -16,7 +16,7 @@ from ghirbal.cli.options import (
     PolicyOption,
     load_settings,
 )
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 
 
 def evaluate(
@@ -32,9 +32,9 @@ def evaluate(
 ) -> None:
     """Measures decisions against labelled posts."""
     with needs_extra("evaluate"):
-        from ghirbal_training.corpora import held_out
-        from ghirbal_training.evaluate import evaluate
-        from ghirbal_training.report import as_html
+        from ghirbal_training.data.corpora import held_out
+        from ghirbal_training.evaluation.evaluate import evaluate
+        from ghirbal_training.evaluation.report import as_html
 
     out.mkdir(parents=True, exist_ok=True)
     report = evaluate(Moderator(load_settings(config, model, policy)), held_out(corpora, data, split))

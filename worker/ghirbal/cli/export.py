@@ -16,7 +16,7 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Writes moderators' verdicts as labelled posts, for calibrate, evaluate and train."""
-    from ghirbal.review.export import labelled_posts
+    from ghirbal.console.export import labelled_posts
     from ghirbal.stream.clients import reaching_kafka
 
     to_file = str(file) != "-"

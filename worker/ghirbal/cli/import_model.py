@@ -19,7 +19,7 @@ def import_model(
 ) -> None:
     """Makes a model folder of a Hugging Face classifier."""
     with needs_extra("train"):
-        from ghirbal_training.corpora import as_harmless, held_out
+        from ghirbal_training.data.corpora import as_harmless, held_out
         from ghirbal_training.imported import import_classifier
         from ghirbal_training.train import check_destination
 

@@ -12,7 +12,7 @@ from ghirbal.errors import BadRecordError, GhirbalError
 from ghirbal.files import read_posts
 from ghirbal.schema import Post
 
-SAMPLES = Path(__file__).parent.parent / "local" / "sample_posts.jsonl"
+SAMPLES = Path(__file__).parent.parent / "devstack" / "sample_posts.jsonl"
 
 
 def publish(

@@ -1,7 +1,7 @@
 """`ghirbal replay`"""
 
 from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 
 
 def replay(config: ConfigOption = None, model: ModelOption = None, policy: PolicyOption = None) -> None:

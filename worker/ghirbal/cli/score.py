@@ -10,7 +10,7 @@ import typer
 from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
 from ghirbal.errors import BadRecordError
 from ghirbal.files import Format, Reading, read_posts
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import ACTIONS, Post
 
 BATCH_POSTS = 4096

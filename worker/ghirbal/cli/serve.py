@@ -17,6 +17,6 @@ def serve(
 ) -> None:
     """Serves the moderators' console, POST /v1/check and GET /healthz."""
     with needs_extra("console"):
-        from ghirbal.review import app
+        from ghirbal.console import app
 
     app.serve(load_settings(config, model, policy, console_port=port, console_host=host))

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models.folder import MANIFEST
+from ghirbal.models.format.folder import MANIFEST
 from ghirbal.models.translation import LocalTranslator
-from ghirbal.models.triton_entry import write_entry
+from ghirbal.models.triton.entry import write_entry
 
 
 def translator(

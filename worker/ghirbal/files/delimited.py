@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ghirbal.errors import BadRecordError
 from ghirbal.files.table import HEADER_ROWS, Row, header_names, name_cells, no_header
-from ghirbal.parse import MAX_RECORD_BYTES, record_too_large
+from ghirbal.pipeline.parse import MAX_RECORD_BYTES, record_too_large
 
 # A lone column has no separator, so its texts may hold commas unquoted. `csv` needs one all the same.
 NO_SEPARATOR = "\x1f"

@@ -12,7 +12,13 @@ from typing import Any, Literal
 from ghirbal.errors import BadRecordError, GhirbalError
 from ghirbal.files.delimited import find_header, read_delimited
 from ghirbal.files.table import Row, column_name
-from ghirbal.parse import MAX_RECORD_BYTES, load_record, parse_post, post_from_object, record_too_large
+from ghirbal.pipeline.parse import (
+    MAX_RECORD_BYTES,
+    load_record,
+    parse_post,
+    post_from_object,
+    record_too_large,
+)
 from ghirbal.schema import Post
 from ghirbal.settings import Settings
 

@@ -15,9 +15,9 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models.manifest import Manifest
+from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Answer, Scorer
-from ghirbal.models.settings import ModelServerSettings
+from ghirbal.settings.models import ModelServerSettings
 
 # The number is the version of the entry's layout: little-endian float32 probabilities, then a CRC-32.
 KEY_PREFIX = "ghirbal:score:1:"

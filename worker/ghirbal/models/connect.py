@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from ghirbal.models.folder import MANIFEST, find_model
+from ghirbal.models.format.folder import MANIFEST, find_model
 from ghirbal.models.scorer import Scorer, Translator
-from ghirbal.models.settings import ModelServerSettings
 from ghirbal.models.translation import TRANSLATOR, LocalTranslator, find_translator
+from ghirbal.settings.models import ModelServerSettings
 
 
 def connect_scorer(model: str, settings: ModelServerSettings) -> Scorer:
     """Opens no connection: a server that is down, or lacks the model, shows at the first call."""
     scorer: Scorer
     if settings.triton_url and not _is_folder(model, MANIFEST):
-        from ghirbal.models.triton_client import TritonScorer
+        from ghirbal.models.triton.client import TritonScorer
 
         scorer = TritonScorer(model, settings)
     else:
@@ -28,7 +28,7 @@ def connect_scorer(model: str, settings: ModelServerSettings) -> Scorer:
 
 def connect_translator(name: str, settings: ModelServerSettings) -> Translator:
     if settings.triton_url and not _is_folder(name, TRANSLATOR):
-        from ghirbal.models.triton_client import TritonTranslator
+        from ghirbal.models.triton.client import TritonTranslator
 
         return TritonTranslator(name, settings)
     folder = find_translator(name, settings.model_repository)

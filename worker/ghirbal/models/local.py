@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ghirbal.errors import GhirbalError, ScoringError
-from ghirbal.models import folder as files
-from ghirbal.models.encoding import TextEncoder
-from ghirbal.models.manifest import CATEGORY, HATE, OFFENSIVE, Calibration, Manifest
+from ghirbal.models.engines.encoding import TextEncoder
+from ghirbal.models.format import folder as files
+from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Calibration, Manifest
 from ghirbal.models.scorer import Answer
 from ghirbal.schema import LANGUAGES, TASKS
 from ghirbal.text.ngrams import Ngrams

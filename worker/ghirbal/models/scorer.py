@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ghirbal.models.manifest import Manifest
+from ghirbal.models.format.manifest import Manifest
 
 
 class Answer(NamedTuple):

@@ -10,7 +10,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata, TopicPartition
 
 from ghirbal.errors import BadRecordError
-from ghirbal.parse import parse_post
+from ghirbal.pipeline.parse import parse_post
 from ghirbal.schema import Post, Source, timestamp
 from ghirbal.settings import Settings
 

@@ -6,9 +6,9 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 
 from ghirbal.errors import GhirbalError
+from ghirbal.settings.stream import StreamSettings
 from ghirbal.stream.clients import connect_admin
 from ghirbal.stream.outputs import Output
-from ghirbal.stream.settings import StreamSettings
 
 KAFKA_DEFAULT_LIMIT = 1_048_588
 # What Kafka's format adds to a record that is alone in its batch, at most.

@@ -12,7 +12,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from ghirbal.errors import GhirbalError
-from ghirbal.stream.settings import StreamSettings
+from ghirbal.settings.stream import StreamSettings
 
 
 def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:

@@ -12,11 +12,11 @@ from kafka.partitioner import murmur2
 from kafka.producer.future import FutureRecordMetadata
 
 from ghirbal.errors import GhirbalError
+from ghirbal.settings.stream import StreamSettings
 from ghirbal.stream.batch import Batch
 from ghirbal.stream.checks import TopicLimits
 from ghirbal.stream.clients import connect_producer, milliseconds
 from ghirbal.stream.outputs import Output
-from ghirbal.stream.settings import StreamSettings
 
 TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 REFUSALS = (

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from ghirbal.schema import Decision, flag_record
+from ghirbal.settings.stream import StreamSettings
 from ghirbal.stream.batch import Batch
 from ghirbal.stream.dead_letters import Headers, dead_letter, size_of
-from ghirbal.stream.settings import StreamSettings
 
 
 class Output(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import orjson
 from kafka.producer.future import FutureRecordMetadata
 
-from ghirbal.parse import MAX_RECORD_BYTES
+from ghirbal.pipeline.parse import MAX_RECORD_BYTES
 from ghirbal.schema import Post
 from ghirbal.settings import Settings
 from ghirbal.stream.clients import connect_producer

@@ -7,7 +7,7 @@ from uuid import uuid4
 from kafka.errors import KafkaTimeoutError
 from kafka.structs import TopicPartition
 
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
 from ghirbal.stream.batch import Batch, offsets_after, read_entry
 from ghirbal.stream.checks import TopicLimits, check_cluster

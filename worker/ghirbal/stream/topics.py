@@ -1,7 +1,7 @@
 """Creates Ghirbal's topics."""
 
+from ghirbal.settings.stream import StreamSettings
 from ghirbal.stream.clients import connect_admin
-from ghirbal.stream.settings import StreamSettings
 
 DAY_MS = 86_400_000
 

@@ -8,7 +8,7 @@ import structlog
 from kafka.errors import KafkaError
 
 from ghirbal.errors import ModelUnavailableError
-from ghirbal.moderator import Moderator
+from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics

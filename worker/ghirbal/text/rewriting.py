@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ghirbal.models.manifest import Normalisation
+from ghirbal.models.format.manifest import Normalisation
 from ghirbal.text.normalise import fold
 
 _EMOJI_LANGUAGE = {"ar": "ar", "aeb": "ar", "fr": "fr"}

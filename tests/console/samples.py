@@ -1,0 +1,82 @@
+"""Flags as the worker writes them, and a model whose scores a test can foresee."""
+
+import time
+import uuid
+
+import numpy as np
+import orjson
+from kafka import TopicPartition
+
+from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest
+from ghirbal.models.scorer import Answer
+from ghirbal.schema import Decision, Labels, Limits, Post, Scores, Source, flag_record, timestamp
+from ghirbal.stream.clients import connect_consumer, connect_producer
+
+
+class WordListScorer:
+    manifest = Manifest(
+        name="words", fingerprint="0" * 16, encoder="none", heads=(), languages=("en",), max_tokens=128
+    )
+
+    def __init__(self):
+        self.characters = 0
+
+    def score(self, texts, languages):
+        rows = np.zeros((len(texts), self.manifest.width), np.float32)
+        rows[:, HATE], rows[:, CATEGORY.start] = 0.01, 1
+        rows[:, OFFENSIVE] = [0.9 if {"idiot", "غبي"} & set(text.split()) else 0.05 for text in texts]
+        self.characters += sum(map(len, texts))
+        return Answer(rows, self.manifest)
+
+
+def flag(text, post_id=None, *, score=0.7, action="review", category=None, language="en", **more):
+    age, offset, partition = more.pop("age", 0), more.pop("offset", 0), more.pop("partition", 0)
+    at = timestamp(time.time() - age)
+    decision = Decision(
+        1,
+        uuid.uuid4().hex,
+        post_id or uuid.uuid4().hex,
+        action,
+        [] if action == "allow" else [f"{'hate' if category else 'offensive'}_above_{action}"],
+        language,
+        Labels(action != "allow", bool(category), category),
+        Scores(score, score if category else 0.04),
+        "compact@3f9a1c",
+        "default@77b0e2",
+        at,
+        Source("posts", partition, offset, at),
+        {"offensive": Limits(0.4, 0.95), "hate": Limits(0.25, None)},
+    )
+    return orjson.loads(orjson.dumps(flag_record(decision, Post(text)))) | more
+
+
+def publish(settings, topic, *records):
+    with connect_producer(settings) as producer:
+        values = [each if isinstance(each, bytes) else orjson.dumps(each) for each in records]
+        for send in [producer.send(topic, value=value) for value in values]:
+            send.get(60)
+
+
+def read(settings, topic):
+    """Everything on a topic that was written without transactions, as (key, record)."""
+    with connect_consumer(settings) as consumer:
+        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+        consumer.assign(partitions)
+        total, found = sum(consumer.end_offsets(partitions).values()), []
+        while len(found) < total:
+            found += [record for records in consumer.poll(200).values() for record in records]
+    return [(record.key, orjson.loads(record.value)) for record in found]
+
+
+def reviews(settings):
+    return sorted(
+        (record for _, record in read(settings, settings.reviews_topic)), key=lambda it: it["reviewed_at"]
+    )
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.1)
+    return result

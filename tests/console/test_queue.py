@@ -1,0 +1,206 @@
+"""The queue's rules, on a real Redis."""
+
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import redis
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ghirbal import Settings
+from ghirbal.console.overview import Agreement, Overview
+from ghirbal.console.pages import Filters
+from ghirbal.console.queue import Queue
+from ghirbal.console.records import Flag, Review, Ruling, labels_for
+from tests.console import samples
+from tests.console.samples import eventually
+
+DAY = 86_400
+
+
+def new_queue(server, **settings):
+    return Queue(server.url, Settings(flags_topic=uuid.uuid4().hex, **settings))
+
+
+@pytest.fixture
+def queue(redis_server):
+    return new_queue(redis_server)
+
+
+def flag(*args, **options):
+    return Flag.model_validate(samples.flag(*args, **options))
+
+
+def review(subject, finding, age=0):
+    at = datetime.now(UTC) - timedelta(seconds=age)
+    labels = labels_for(finding) if finding else None
+    return Review.of(subject, Ruling(moderator="a", reviewed_at=at, seen_decision_id="x", labels=labels))
+
+
+def draw(queue, seat=None, **filters):
+    return queue.next(seat or uuid.uuid4().hex, Filters(**filters).select(queue.backlog()))
+
+
+def drain(queue, **filters):
+    return [(card.flag.text, card.copies) for card in iter(lambda: draw(queue, **filters), None)]
+
+
+def test_hate_comes_first_then_the_score_then_the_oldest(queue):
+    queue.add(
+        [
+            flag("newer", score=0.6),
+            flag("older", score=0.6, age=60, language="fr"),
+            flag("ruder", score=0.99, action="remove"),
+            flag("hate", score=0.3, category="race"),
+        ]
+    )
+    assert [text for text, _ in drain(queue)] == ["hate", "ruder", "older", "newer"]
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        ({"language": "aeb"}, ["one"]),
+        ({"category": "gender"}, ["two"]),
+        ({"action": "remove", "category": "none"}, ["three"]),
+        ({"language": "aeb", "action": "remove"}, []),
+        ({"kind": "audit"}, ["four"]),
+    ],
+)
+def test_filters_leave_out_other_cards(queue, filters, expected):
+    queue.add([flag("one", language="aeb"), flag("two", category="gender", action="remove")])
+    queue.add([flag("three", action="remove"), flag("four", action="allow", language="aeb")])
+    assert [text for text, _ in drain(queue, **filters)] == expected
+
+
+def test_moderators_racing_for_cards_never_share_one(queue):
+    queue.add([flag(f"post {number}") for number in range(60)])
+    with ThreadPoolExecutor(8) as pool:
+        cards = list(pool.map(lambda _: draw(queue), range(70)))
+    assert sorted(card.flag.text for card in cards if card) == sorted(f"post {n}" for n in range(60))
+
+
+def test_a_seat_keeps_its_card_when_a_more_urgent_one_arrives(queue):
+    queue.add([first := flag("first")])
+    draw(queue, "seat")
+    queue.add([flag("urgent", category="race")])
+    assert draw(queue, "seat").flag == first
+
+
+def test_an_abandoned_claim_expires_and_its_holder_loses_the_card(redis_server):
+    queue = new_queue(redis_server, queue_claim_seconds=1)
+    queue.add([only := flag("only")])
+    draw(queue, "away")
+    assert eventually(lambda: queue.take("here", only.decision_id, at_least_seconds=600)).waiting
+    assert queue.take("away", only.decision_id) is None
+
+
+def test_a_skipped_card_goes_to_others_but_not_back(queue):
+    queue.add([only := flag("only")])
+    draw(queue, "seat")
+    queue.skip("seat", only.decision_id)
+    assert draw(queue, "seat") is None
+    assert draw(queue, "other").flag == only
+
+
+def test_a_repeated_flag_counts_once_and_copies_share_a_card(queue):
+    first = flag("@one you idiot", age=5)
+    queue.add([first, first, flag("@two YOU idiot"), flag("you fool", score=0.5)])
+    assert drain(queue) == [("@two YOU idiot", 2), ("you fool", 1)]
+    assert Overview.of(queue).hours[-1].review + Overview.of(queue).hours[-2].review == 3
+
+
+def test_shortened_texts_that_start_alike_do_not_share_a_verdict(queue):
+    queue.add([flag("same start", truncated=True), flag("same start", truncated=True)])
+    assert drain(queue) == [("same start", 1)] * 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("later", [{"offset": 10, "age": 99}, {"offset": 1, "partition": 1}])
+def test_an_edit_replaces_the_earlier_card_whichever_arrives_first(queue, order, later):
+    queue.add([flag("before", "42", offset=9, age=50), flag("after", "42", **later)][::order])
+    assert drain(queue) == [("after", 1)]
+
+
+def test_editing_one_copy_leaves_the_others_their_card(queue):
+    queue.add([flag("raid", "1", age=9), flag("raid", "2"), flag("edited", "2", offset=1, score=0.5)])
+    assert drain(queue) == [("raid", 1), ("edited", 1)]
+
+
+def test_a_late_copy_is_owed_the_verdict_but_a_day_later_it_is_asked_again(queue):
+    first, late = flag("raid", age=2 * DAY), flag("raid", age=1.5 * DAY, action="remove")
+    queue.add([first, review(first, "harmless", age=2 * DAY), late])
+    [owed] = queue.owed()
+    assert (owed.decision_id, owed.verdict, owed.restore) == (late.decision_id, "overturn", True)
+    queue.add([owed])
+    assert (queue.owed(), drain(queue)) == ([], [])
+    queue.add([flag("raid")])
+    assert (queue.owed(), drain(queue)) == ([], [("raid", 3)])
+
+
+def test_a_verdict_that_crossed_an_undo_is_withdrawn_too(queue):
+    first, late = flag("raid", age=9), flag("raid")
+    queue.add([first, review(first, "offensive", age=5), late])
+    in_flight = queue.owed()
+    queue.add([review(first, None)])
+    queue.add(in_flight)
+    assert [(each.decision_id, each.verdict) for each in queue.owed()] == [(late.decision_id, "withdrawn")]
+
+
+def test_expired_text_leaves_redis_and_the_overview_warns_before_and_after(redis_server):
+    queue = new_queue(redis_server, queue_keep_days=1)
+    queue.add([flag("fresh"), flag("soon", age=0.9 * DAY), flag("too old", age=1.1 * DAY)])
+    assert (Overview.of(queue).expiring, Overview.of(queue).waiting["review"]) == (1, 2)
+    assert Overview.of(queue).oldest_seconds >= 0.9 * DAY
+
+    queue.add([last := flag("last moments", age=DAY - 3)])
+    client = redis.Redis.from_url(redis_server.url)
+    eventually(lambda: not client.keys(f"*{last.decision_id}*"))
+    time.sleep(0.05)
+    assert queue.feed("", "lease", [], {})
+    assert Overview.of(queue).expired == 1
+    assert drain(queue) == [("soon", 1), ("fresh", 1)]
+
+
+def test_overturn_rate_counts_only_each_cards_standing_verdict(queue):
+    cards = [flag("a", language="aeb"), flag("b", language="aeb"), flag("c"), flag("d", action="allow")]
+    queue.add([*cards, flag("a", language="aeb")])
+    findings = ["harmless", "race", "harmless", "offensive"]
+    queue.add([review(card, finding, age=1) for card, finding in zip(cards, findings, strict=True)])
+    queue.add([*queue.owed(), review(cards[2], None)])
+    assert Overview.of(queue).agreement == {
+        "flags": [Agreement("aeb", 2, 1)],
+        "audit": [Agreement("en", 1, 1)],
+    }
+
+
+def test_a_feed_whose_lease_redis_forgot_adds_nothing(queue):
+    assert queue.feed("", "first", [], {"flags:0": 2**60 + 1})
+    assert not queue.feed("", "rival", [flag("rival")], {"flags:0": 5})
+    queue.resign("first")
+    assert not queue.feed("first", "second", [flag("stale")], {"flags:0": 9})
+    assert (queue.offsets(), drain(queue)) == ({"flags:0": 2**60 + 1}, [])
+
+
+EVENTS = st.tuples(
+    st.sampled_from("xyz"), st.sampled_from("123"), st.sampled_from([0, "harmless", "race", None])
+)
+
+
+@given(st.lists(EVENTS, max_size=8), st.randoms())
+def test_any_order_and_repetition_of_records_rebuilds_the_same_queue(redis_server, events, random):
+    records, latest, standing = [], {}, {}
+    for offset, (text, post_id, finding) in enumerate(events):
+        records.append(flag(text, post_id, offset=offset, age=100 - offset))
+        latest[post_id] = text
+        if finding != 0:
+            records.append(review(records[-1], finding, age=100 - offset))
+            standing[text] = finding
+    texts = list(latest.values())
+    queue = new_queue(redis_server)
+    for record in random.sample(records * 2, 2 * len(records)):
+        queue.add([record])
+    assert sorted(drain(queue)) == sorted({(it, texts.count(it)) for it in texts if not standing.get(it)})

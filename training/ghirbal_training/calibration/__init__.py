@@ -1,0 +1,1 @@
+"""Turns a model's outputs into probabilities and thresholds."""

@@ -1,0 +1,1 @@
+"""Corpora, their splits, and the posts that a recipe trains on."""

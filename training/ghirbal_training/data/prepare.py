@@ -1,0 +1,161 @@
+"""From a recipe's corpora to the posts that it trains on, chooses on, and reads without labels."""
+
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import structlog
+
+from ghirbal.errors import GhirbalError
+from ghirbal.models.format.manifest import Corpus
+from ghirbal.text.ngrams import Ngrams
+from ghirbal.text.normalise import normalise
+from ghirbal.text.rewriting import WORD
+from ghirbal_training.data.augment import augment
+from ghirbal_training.data.corpora import as_harmless, load_corpora, with_languages
+from ghirbal_training.data.corpora.registry import CORPORA
+from ghirbal_training.data.download import SOURCES
+from ghirbal_training.linear import Features
+from ghirbal_training.recipe import Recipe
+from ghirbal_training.tasks import labels_of
+
+log = structlog.get_logger()
+
+
+class Prepared(NamedTuple):
+    train: pd.DataFrame
+    dev: pd.DataFrame
+    test: pd.DataFrame
+    unlabelled: pd.DataFrame
+    credits: tuple[Corpus, ...]
+
+
+def prepare(recipe: Recipe, data: Path) -> Prepared:
+    def allowed(names: dict) -> dict:
+        refused = [
+            name
+            for name in names
+            if recipe.licensed_only and name in CORPORA and not SOURCES[CORPORA[name].folder].licensed
+        ]
+        return {name: value for name, value in names.items() if name not in refused}
+
+    corpora, unlabelled = allowed(recipe.corpora), allowed(recipe.unlabelled)
+    development = allowed(recipe.development) or dict.fromkeys(corpora, 1.0)
+    everything = load_corpora([*corpora, *development, *unlabelled], data)
+    held_out = everything.key[everything.split != "train"]
+
+    def split(corpus: str, name: str, most: int | None = None, weight: float = 1) -> pd.DataFrame:
+        rows = everything[(everything.corpus == corpus) & (everything.split == name)]
+        if (
+            corpus in corpora
+            and CORPORA.get(corpus)
+            and CORPORA[corpus].kind == "labelled"
+            and name == "train"
+        ):
+            rows = rows[np.any([labels_of(rows, task).notna() for task in recipe.tasks], axis=0)]
+        rows = rows.sample(frac=1, random_state=recipe.seed)[:most]
+        return with_languages(rows.assign(weight=rows.weight * weight))
+
+    def join(parts: list[pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat([everything[:0].assign(language=""), *parts], ignore_index=True)
+
+    train = join([split(name, "train", share.most, share.weight) for name, share in corpora.items()])
+    dev = join([split(name, "dev", weight=weight) for name, weight in development.items()])
+    _require_labels(recipe, train, dev)
+    train, dev = _trust_ordinary(train), as_harmless(dev)
+    extra = join([split(name, "train", most) for name, most in unlabelled.items()])
+    credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
+
+    train, dev = _translate(train, recipe), _translate(dev, recipe)
+    train = pd.concat([train, augment(train, recipe, held_out)], ignore_index=True)
+    if recipe.augment.written:
+        count = int((train.corpus == "written").sum())
+        credits += (
+            Corpus(
+                name="written",
+                posts=count,
+                terms="Part of Ghirbal.",
+                credit="Model-written and model-labelled",
+            ),
+        )
+    test = join([split(name, "test") for name in development]) if recipe.baselines else join([])
+    return Prepared(_balance(train, recipe), dev, test, extra, credits)
+
+
+def dictionary(train: pd.DataFrame) -> list[str]:
+    """The English words seen at least three times, commonest first."""
+    counts = Counter(word for text in train.text[train.language == "en"] for word in WORD.findall(text))
+    return [word for word, count in counts.most_common() if count >= 3]
+
+
+def _require_labels(recipe: Recipe, train: pd.DataFrame, dev: pd.DataFrame) -> None:
+    if train.empty or dev.empty:
+        cause = (
+            "None of its corpora states a licence, or they are" if recipe.licensed_only else "Its corpora are"
+        )
+        raise GhirbalError(f"The recipe has no posts to train and choose on. {cause} too small to split.")
+    for task in recipe.tasks:
+        if labels_of(train, task).nunique() < 2:
+            raise GhirbalError(
+                f"The training posts have no labels that tell '{task}' apart. Add some, or drop the task with --set."
+            )
+
+
+def _trust_ordinary(train: pd.DataFrame) -> pd.DataFrame:
+    """Ordinary posts count as harmless, but for the few that the labelled corpora's n-grams find rude."""
+    ordinary = train.kind == "ordinary"
+    if not ordinary.any():
+        return train
+    features = Features(train.text[~ordinary].tolist(), bits=20)
+    model = features.model(
+        [features.fit(train.offensive[~ordinary].to_numpy(), train.weight[~ordinary].to_numpy(), 4)]
+    )
+    rude = model.whole(Ngrams(train.text[ordinary].tolist()))[:, 0] > 0.5
+    return as_harmless(train.drop(train.index[ordinary][rude])).reset_index(drop=True)
+
+
+def _translate(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    if not recipe.translate:
+        return posts
+    from ghirbal.models.translation import LocalTranslator
+
+    chosen = posts.language.isin(recipe.translate.source)
+    log.info("translating", posts=int(chosen.sum()))
+    translator = LocalTranslator(recipe.translate.translator, prefix=recipe.translate.prefix)
+    posts = posts.copy()
+    posts.loc[chosen, "text"] = [
+        normalise(text) for text in translator.translate(posts.text[chosen].tolist())
+    ]
+    return with_languages(posts[posts.text != ""].reset_index(drop=True))
+
+
+def _balance(train: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    """Evens out the classes of the recipe's first task."""
+    labels = labels_of(train, next(iter(recipe.tasks)))
+    sizes = labels.value_counts()
+    if recipe.balance == "weights":
+        return train.assign(weight=train.weight * labels.map(sizes.mean() / sizes).fillna(1).astype(float))
+    if recipe.balance == "undersample":
+        return train.groupby(labels).sample(sizes.min(), random_state=recipe.seed)
+    if recipe.balance == "oversample":
+        more = [
+            rows.sample(sizes.max() - len(rows), replace=True, random_state=recipe.seed)
+            for _, rows in train.groupby(labels)
+        ]
+        return pd.concat([train, *more], ignore_index=True)
+    return train
+
+
+def _credits(posts: pd.DataFrame) -> tuple[Corpus, ...]:
+    credits = []
+    for name, count in posts.corpus.value_counts().sort_index().items():
+        if name in CORPORA:
+            source = SOURCES[CORPORA[name].folder]
+            credits.append(Corpus(name=name, posts=count, terms=source.terms, credit=source.credit))
+        else:
+            credits.append(
+                Corpus(name=Path(name).name, posts=count, terms="Supplied for this run.", credit="")
+            )
+    return tuple(credits)

@@ -1,0 +1,1 @@
+"""Writes a fitted model as a model folder."""

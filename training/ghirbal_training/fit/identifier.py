@@ -1,0 +1,124 @@
+"""Trains the bundled language identifier, and checks it on corpora left out of training.
+
+Run as: python -m ghirbal_training.fit.identifier DATA
+"""
+
+import re
+import sys
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pycld2
+
+from ghirbal.models.format.folder import IDENTIFIER, write_linear
+from ghirbal.text.language import COLUMNS, identify
+from ghirbal.text.ngrams import LinearModel
+from ghirbal_training.data.augment.spelling import from_arabizi
+from ghirbal_training.data.corpora import load_corpora
+from ghirbal_training.linear import Features
+
+_TUNISIAN = ["thsab", "tsac-positive", "tsac-negative"]
+_EASTERN = ["osact5", "osact4", "lhsab", "egyptian", "alakrot", "dart-east", "astd", "arabic-tweets"]
+_ARABIZI = [
+    "tsac-positive",
+    "tsac-negative",
+    "tunizi-positive",
+    "tunizi-negative",
+    "tunisian-arabizi",
+    "arabizi-offensive",
+]
+_ENGLISH = ["olid", "davidson", "dynahate", "tweeteval-emoji"]
+_FRENCH = ["mlma-fr", "ftr", "french-sentiment"]
+_MOST_A_CORPUS = 8000
+# Most Arabic is not Tunisian, so the call takes more than even odds.
+_TUNISIAN_MARGIN = 0.3
+
+
+def labelled(posts: pd.DataFrame) -> pd.DataFrame:
+    """A corpus and a script give the language, but for the plain French and English among Arabizi posts."""
+    arabic, latin = posts.text.str.count("[\u0621-\u064a]"), posts.text.str.count("[a-z]")
+    rules = {
+        "aeb": posts.corpus.isin(_TUNISIAN) & (arabic > 4 * latin),
+        "ar": posts.corpus.isin(_EASTERN) & (arabic > 4 * latin),
+        "ar-Latn": posts.corpus.isin(_ARABIZI) & (latin > 4 * arabic),
+        "en": posts.corpus.isin(_ENGLISH) & (latin > 0),
+        "fr": posts.corpus.isin(_FRENCH) & (latin > 0),
+    }
+    posts = posts.assign(language=np.select(list(rules.values()), list(rules), "")).query("language != ''")
+    mixed = posts.language == "ar-Latn"
+    posts.loc[mixed, "language"] = [_european(text) or "ar-Latn" for text in posts.text[mixed]]
+    return posts
+
+
+def _european(text: str) -> str | None:
+    reliable, _, ((_, code, _, score), *_) = pycld2.detect(re.sub("[^a-z0-9' ]", " ", text), isPlainText=True)
+    return (
+        code
+        if reliable
+        and code in ("en", "fr")
+        and score > 600
+        and not re.search("[a-z][3579]|[3579][a-z]", text)
+        else None
+    )
+
+
+def fit_identifier(posts: pd.DataFrame) -> LinearModel:
+    posts = (
+        posts[posts.split == "train"].sample(frac=1, random_state=0).groupby("corpus").head(_MOST_A_CORPUS)
+    )
+    # Arabizi is the largest store of Tunisian words. Respelt, it shows the dialect on other topics.
+    dice, arabizi = Random(0), posts[(posts.language == "ar-Latn") & posts.corpus.str.startswith("tuni")]
+    respelt = arabizi.assign(text=[from_arabizi(text, dice) for text in arabizi.text], language="aeb")
+    posts = pd.concat([posts, respelt[:_MOST_A_CORPUS]])
+    # Corpora differ in their emoji and punctuation, and in their length, more than languages do.
+    words = posts.text.str.replace("[^a-z0-9'\u0621-\u064a]+", " ", regex=True).str.split()
+    random = np.random.default_rng(0)
+    starts = [random.integers(max(1, len(each) - 2)) for each in words]
+    snippets = [each[start : start + 3] for each, start in zip(words, starts, strict=True)]
+    features = Features([" ".join(each) for each in (*words, *snippets)], bits=18)
+    language = pd.concat([posts.language] * 2)
+    weights = (len(language) / 5 / language.map(language.value_counts())).to_numpy() * np.repeat(
+        [1, 0.4], len(posts)
+    )
+    in_arabic = language.isin(["ar", "aeb"])
+    columns = [
+        features.fit(
+            (language == each).astype(float).where(in_arabic == (each == "aeb")).to_numpy(), weights, 1.5
+        )
+        for each in COLUMNS
+    ]
+    columns[0] = columns[0][0], columns[0][1] - _TUNISIAN_MARGIN
+    return features.model(columns)
+
+
+def _report(title: str, model: LinearModel, posts: pd.DataFrame) -> None:
+    found = np.array(identify(model, posts.text.tolist()))
+    table = pd.crosstab([posts.language.to_numpy(), posts.corpus.to_numpy()], found, normalize="index")
+    print(f"\n{title}\n{(100 * table).round(1).to_string()}")
+
+
+def main(data: Path) -> None:
+    everything = load_corpora(
+        [*_TUNISIAN, *_EASTERN, *_ARABIZI, *_ENGLISH, *_FRENCH, "arabizi-sentences"], data
+    )
+    posts = labelled(everything)
+    model = fit_identifier(posts)
+    write_linear(IDENTIFIER, {"languages": model})
+    unseen = everything.dropna(subset="written_in").assign(language=lambda rows: rows.written_in)
+    _report(
+        "The bundled identifier, on test splits", model, pd.concat([posts[posts.split == "test"], unseen])
+    )
+    for left_out in (
+        ["thsab", "dart-east", "tunizi-positive", "tunizi-negative"],
+        ["tsac-positive", "tsac-negative", "osact5", "ftr"],
+    ):
+        out = posts.corpus.isin(left_out)
+        _report(
+            "Trained without these corpora", fit_identifier(posts[~out]), posts[out & (posts.split == "test")]
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""The side measurements of the four papers."""

@@ -1,0 +1,116 @@
+"""Who may use the console, and what a browser may do with its pages."""
+
+import base64
+import hashlib
+import hmac
+import re
+from contextlib import suppress
+from ipaddress import ip_address
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ghirbal.errors import GhirbalError
+from ghirbal.settings.console import ConsoleSettings
+
+LOCAL_MODERATOR = "local"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no-referrer, browsers would send "Origin: null" from the console's own forms.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def refuse_exposure(settings: ConsoleSettings) -> None:
+    if not (
+        _is_loopback(settings.console_host)
+        or settings.console_moderators
+        or settings.console_identity_header
+        or settings.console_published_on_loopback
+    ):
+        raise GhirbalError(
+            f"Listening on {settings.console_host} would let anyone read posts and give verdicts. "
+            "Set GHIRBAL_CONSOLE_MODERATORS or GHIRBAL_CONSOLE_IDENTITY_HEADER, or listen on 127.0.0.1."
+        )
+
+
+class Guard:
+    """Refuses a request before its body is read, or names its moderator in `request.state.moderator`."""
+
+    def __init__(self, app: ASGIApp, settings: ConsoleSettings) -> None:
+        self._app = app
+        self._settings = settings
+        self._credentials = {
+            name: hashlib.sha256(f"{name}:{password.get_secret_value()}".encode()).digest()
+            for name, password in settings.console_moderators.items()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        guarded = scope["type"] == "http" and scope["path"] != "/healthz"
+        refusal = self._admit(Request(scope)) if guarded else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _admit(self, request: Request) -> Response | None:
+        if request.method not in ("GET", "HEAD") and _from_another_site(request):
+            return PlainTextResponse("Requests from other sites are refused.", 403)
+        if self._credentials or self._settings.console_identity_header:
+            moderator = self._from_proxy(request) or self._from_password(request)
+            if not moderator and self._credentials:
+                challenge = {"WWW-Authenticate": 'Basic realm="Ghirbal", charset="UTF-8"'}
+                return PlainTextResponse("Sign in with a moderator's name and password.", 401, challenge)
+            if not moderator:
+                return PlainTextResponse("Open the console through its trusted proxy.", 403)
+        # Another site can point its own name at 127.0.0.1, and then reads the console as its own.
+        elif _is_loopback(re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]")):
+            moderator = LOCAL_MODERATOR
+        else:
+            return PlainTextResponse("Without sign-in, the console answers only at localhost.", 403)
+        request.state.moderator = moderator
+        return None
+
+    def _from_proxy(self, request: Request) -> str | None:
+        if not (self._settings.console_identity_header and request.client):
+            return None
+        peer = ip_address(request.client.host)
+        names = request.headers.getlist(self._settings.console_identity_header)
+        # Two values mean that the proxy added to the client's own header instead of replacing it.
+        if len(names) == 1 and any(peer in network for network in self._settings.console_trusted_proxies):
+            return names[0].encode("latin-1").decode("utf-8", "replace")
+        return None
+
+    def _from_password(self, request: Request) -> str | None:
+        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+        with suppress(ValueError):
+            given = hashlib.sha256(base64.b64decode(encoded)).digest()
+            for name, expected in self._credentials.items():
+                if hmac.compare_digest(given, expected) and scheme.lower() == "basic":
+                    return name
+        return None
+
+
+def _from_another_site(request: Request) -> bool:
+    """Browsers name the origin of every POST. A client that names none is not a browser."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,118 @@
+"""Puts the console together and serves it."""
+
+import os
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+
+import structlog
+import uvicorn
+from anyio import CapacityLimiter
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from redis import RedisError
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from ghirbal.api.check import api_routes
+from ghirbal.console.access import Guard, refuse_exposure
+from ghirbal.console.feed import Feed
+from ghirbal.console.pages import model_routes, no_queue_routes, queue_routes
+from ghirbal.console.problem import Problem
+from ghirbal.console.queue import Queue
+from ghirbal.console.render import render, say
+from ghirbal.console.verdicts import Verdicts
+from ghirbal.errors import GhirbalError, ModelUnavailableError
+from ghirbal.pipeline.moderator import Moderator
+from ghirbal.settings import Settings
+
+log = structlog.get_logger(__name__)
+MAX_CONNECTIONS = 512
+MAX_MODEL_THREADS = 4
+
+
+def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
+    feed = None
+    if settings.queue_redis_url:
+        queue = Queue(settings.queue_redis_url.get_secret_value(), settings)
+        verdicts = Verdicts(queue, settings)
+        feed = Feed(queue, verdicts, settings)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # Scoring has threads of its own, so that a flood of checks cannot keep moderators waiting for one.
+        app.state.model_threads = CapacityLimiter(min(MAX_MODEL_THREADS, os.cpu_count() or 1))
+        if feed:
+            feed.start()
+        yield
+        if feed:
+            feed.stop()
+            verdicts.close()
+
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(
+        title="Ghirbal", version=version("ghirbal"), docs_url=None, redoc_url=None, lifespan=lifespan
+    )
+    app.include_router(api_routes(moderator, settings))
+    app.include_router(model_routes(moderator))
+    app.include_router(queue_routes(moderator, queue, verdicts, feed) if feed else no_queue_routes())
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    for error in (Problem, RedisError, GhirbalError):
+        app.add_exception_handler(error, _tell)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.check_max_bytes)
+    app.add_middleware(Guard, settings=settings)
+    return app
+
+
+def create_server(settings: Settings, moderator: Moderator) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(settings, moderator),
+        # The guard trusts a proxy by its true address, which X-Forwarded-For would replace.
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=10,
+        ws="none",
+        log_config=None,
+        access_log=False,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(settings: Settings) -> socket.socket:
+    refuse_exposure(settings)
+    host, port = settings.console_host, settings.console_port
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise GhirbalError(f"Cannot listen on {host} port {port}: {error.strerror}. Try --port.") from None
+    # asyncio sets this only on sockets that it made; without it every answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(settings: Settings) -> None:
+    with listen(settings) as listener:
+        moderator = Moderator(settings)
+        # A missing model stops start-up, but moderators can work while its server is down.
+        with suppress(ModelUnavailableError):
+            moderator.check_models()
+        server = create_server(settings, moderator)
+        host = settings.console_host.replace("0.0.0.0", "localhost")
+        address = f"[{host}]" if ":" in host else host
+        log.info("the console is open", url=f"http://{address}:{settings.console_port}/")
+        server.run([listener])
+
+
+def _tell(request: Request, error: Exception) -> Response:
+    if isinstance(error, Problem):
+        problem = error
+    else:
+        problem = Problem("redis_down" if isinstance(error, RedisError) else "model_down")
+    if request.url.path.startswith("/queue/"):
+        return PlainTextResponse(say(request, problem), problem.status)
+    response = render(request, "problem.html", message=say(request, problem))
+    response.status_code = problem.status
+    return response

@@ -1,0 +1,50 @@
+"""Renders templates in the moderator's language."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ghirbal.console.display import direction, pieces, visible
+from ghirbal.console.problem import Problem
+from ghirbal.schema import CATEGORIES, TASKS
+
+WORDING = {
+    language: tomllib.loads((files(__package__) / "wording" / f"{language}.toml").read_text("utf-8"))
+    for language in ("en", "ar")
+}
+COOKIE = "ghirbal_language"
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"visible": visible, "direction": direction, "pieces": pieces, "count": "{:,}".format}
+_templates.globals |= {"CATEGORIES": CATEGORIES, "TASKS": TASKS}
+
+
+def render(request: Request, template: str, **values: Any) -> HTMLResponse:
+    language = _language(request)
+    page = _templates.get_template(template).render(
+        request=request, lang=language, t=WORDING[language], **values
+    )
+    response = HTMLResponse(page)
+    if "lang" in request.query_params:
+        response.set_cookie(COOKIE, language, max_age=365 * 86_400, httponly=True)
+    return response
+
+
+def say(request: Request, problem: Problem) -> str:
+    return WORDING[_language(request)]["problem"][problem.key].format(**problem.values)
+
+
+def _language(request: Request) -> str:
+    browser = request.headers.get("accept-language", "")[:2]
+    wishes = (request.query_params.get("lang"), request.cookies.get(COOKIE), browser)
+    return next((wish for wish in wishes if wish and wish in WORDING), "en")

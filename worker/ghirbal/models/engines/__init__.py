@@ -1,0 +1,1 @@
+"""Runs an encoder on the CPU or on a GPU."""

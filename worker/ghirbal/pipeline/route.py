@@ -1,0 +1,130 @@
+"""Sends each window to its route's model, and finds the one at fault when a batch fails."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from ghirbal.errors import ModelUnavailableError, ScoringError
+from ghirbal.models.connect import connect_scorer, connect_translator
+from ghirbal.models.format.manifest import Manifest
+from ghirbal.models.scorer import Scorer
+from ghirbal.schema import LANGUAGES, Language
+from ghirbal.settings import Settings, Translation
+from ghirbal.text.normalise import normalise
+from ghirbal.text.windows import windows
+
+Result = TypeVar("Result")
+
+
+class Window(NamedTuple):
+    text: str
+    language: Language
+
+
+class Reading(NamedTuple):
+    """What one model made of one window, or of its translation."""
+
+    probabilities: list[float]
+    manifest: Manifest
+    language: Language
+    translated: bool = False
+
+
+# Rude enough to get past the sieve, which would otherwise answer for a broken encoder.
+_PROBE = Window("good morning, you stupid idiot", "en")
+
+
+class Router:
+    def __init__(self, settings: Settings, scorers: Mapping[str, Scorer]) -> None:
+        self._routes = {language: settings.routes.for_language(language) for language in LANGUAGES}
+        translations = [route.translation for route in self._routes.values() if route.translation]
+        models = [route.model for route in self._routes.values()] + [each.model for each in translations]
+        self.scorers = {
+            name: scorers.get(name) or connect_scorer(name, settings) for name in dict.fromkeys(models)
+        }
+        self._translators = {
+            name: connect_translator(name, settings) for name in {each.translator for each in translations}
+        }
+
+    def manifest_for(self, language: Language) -> Manifest:
+        return self.scorers[self._routes[language].model].manifest
+
+    def check(self) -> None:
+        """Raises ModelUnavailableError unless every model answers."""
+        for model in self.scorers:
+            _probe(partial(self._score, model))
+        for translator in self._translators:
+            _probe(partial(self._translate, translator))
+
+    def read(self, batch: Sequence[Window]) -> dict[Window, list[Reading | None]]:
+        """Every reading of each window. None stands for one that failed because of the window itself."""
+        by_model: dict[str, list[Window]] = defaultdict(list)
+        by_translation: dict[Translation, list[Window]] = defaultdict(list)
+        for window in batch:
+            route = self._routes[window.language]
+            by_model[route.model].append(window)
+            if route.translation and route.translation.language != window.language:
+                by_translation[route.translation].append(window)
+
+        readings: dict[Window, list[Reading | None]] = {}
+        for model, group in by_model.items():
+            readings.update(zip(group, ([each] for each in self._isolating(model, group)), strict=True))
+        for translation, group in by_translation.items():
+            for window, more in zip(group, self._read_translated(translation, group), strict=True):
+                readings[window] += more
+        return readings
+
+    def _read_translated(self, translation: Translation, group: list[Window]) -> list[list[Reading | None]]:
+        texts = _isolate(partial(self._translate, translation.translator), group)
+        parts = [
+            [Window(part, translation.language) for part in windows(normalise(text or ""))] for text in texts
+        ]
+        found = iter(self._isolating(translation.model, [part for each in parts for part in each]))
+        readings = [[(one := next(found)) and one._replace(translated=True) for _ in each] for each in parts]
+        return [[None] if text is None else each for text, each in zip(texts, readings, strict=True)]
+
+    def _isolating(self, model: str, group: list[Window]) -> list[Reading | None]:
+        return _isolate(partial(self._score, model), group)
+
+    def _translate(self, translator: str, batch: Sequence[Window]) -> list[str]:
+        return self._translators[translator].translate([window.text for window in batch])
+
+    def _score(self, model: str, batch: Sequence[Window]) -> list[Reading]:
+        languages = [window.language for window in batch]
+        probabilities, manifest = self.scorers[model].score([window.text for window in batch], languages)
+        return [
+            Reading(row, manifest, language)
+            for row, language in zip(probabilities.tolist(), languages, strict=True)
+        ]
+
+
+def _isolate(
+    call: Callable[[Sequence[Window]], list[Result]], batch: Sequence[Window]
+) -> list[Result | None]:
+    """Halves a failing batch down to the windows at fault.
+
+    One is blamed only if a known good text succeeds right after it and it then fails again: otherwise a
+    broken model would send the whole stream to review.
+    """
+    try:
+        return list(call(batch))
+    except ScoringError:
+        _probe(call)
+    if len(batch) > 1:
+        middle = len(batch) // 2
+        return _isolate(call, batch[:middle]) + _isolate(call, batch[middle:])
+    try:
+        return list(call(batch))
+    except ScoringError:
+        _probe(call)
+        return [None]
+
+
+def _probe(call: Callable[[Sequence[Window]], object]) -> None:
+    try:
+        # A number makes the text new each time, so that no cache can answer for a broken model.
+        call([_PROBE._replace(text=f"{_PROBE.text} {secrets.randbelow(10**9)}")])
+    except ScoringError as error:
+        raise ModelUnavailableError(f"The model fails on a known good text: {error}") from None

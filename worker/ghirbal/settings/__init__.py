@@ -1,0 +1,108 @@
+"""Settings, from a TOML file and GHIRBAL_* variables. Variables win."""
+
+import difflib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+
+from ghirbal.errors import GhirbalError, describe_invalid
+from ghirbal.schema import Language
+from ghirbal.settings.console import ConsoleSettings
+from ghirbal.settings.models import ModelServerSettings
+from ghirbal.settings.stream import StreamSettings
+
+PREFIX = "GHIRBAL_"
+CONFIG_VARIABLE = "GHIRBAL_CONFIG"
+
+
+class Translation(BaseModel, extra="forbid", frozen=True):
+    """A second opinion: `translator` turns the post into `language`, and `model` scores that."""
+
+    translator: str
+    language: Language
+    model: str
+
+
+class Route(BaseModel, extra="forbid", frozen=True):
+    model: str = "compact"
+    translation: Translation | None = None
+
+
+RouteOrModel = Annotated[
+    Route, NoDecode, BeforeValidator(lambda it: {"model": it} if isinstance(it, str) else it)
+]
+
+
+class Routes(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    arabic: RouteOrModel = Route()
+    tunisian: RouteOrModel = Route()
+    multilingual: RouteOrModel = Route()
+
+    @classmethod
+    def all_to(cls, model: str) -> Self:
+        return cls.model_validate(dict.fromkeys(cls.model_fields, model))
+
+    def for_language(self, language: str) -> Route:
+        if language == "ar":
+            return self.arabic
+        return self.tunisian if language in ("aeb", "ar-Latn") else self.multilingual
+
+
+class Settings(BaseSettings, ModelServerSettings, StreamSettings, ConsoleSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid"
+    )
+
+    routes: Routes = Routes()
+    policy: Path | None = None
+    id_field: str = "id"
+    text_field: str = "text"
+    passthrough_fields: list[str] = Field(default_factory=list)
+    max_text_chars: int = Field(65_536, gt=0)
+
+    @classmethod
+    def load(cls, path: Path | str | None = None, **overrides: Any) -> Self:
+        """Reads `path` (or the file that GHIRBAL_CONFIG names), then the variables, then `overrides`."""
+        _refuse_unknown_variables(list(cls.model_fields))
+        path = path or os.environ.get(CONFIG_VARIABLE)
+        try:
+            from_file = read_toml(Path(path)) if path else {}
+            return cls(**_merge(from_file, EnvSettingsSource(cls)()) | overrides)
+        except ValidationError as error:
+            raise GhirbalError(f"Bad settings: {describe_invalid(error)}") from None
+        except SettingsError as error:
+            raise GhirbalError(f"Bad settings: {error}. Write lists and tables as JSON.") from None
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merge(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in over.items()
+    }
+
+
+def _refuse_unknown_variables(keys: list[str]) -> None:
+    known = [CONFIG_VARIABLE, *(PREFIX + key.upper() for key in keys)]
+    for variable in os.environ:
+        name = re.sub("(?<=_ROUTES)__.*", "", variable.upper())
+        if name.startswith(PREFIX) and name not in known:
+            hint = "".join(
+                f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1, 0.8)
+            )
+            raise GhirbalError(f"{variable} is not a setting.{hint}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise GhirbalError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
