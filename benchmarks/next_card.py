@@ -14,10 +14,10 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import orjson
 import redis
 import typer
 
+from ghirbal.broker.clients import connect_producer
 from ghirbal.console.queue import Queue
 from ghirbal.devstack import KafkaServer, RedisServer, Server
 from ghirbal.schema import (
@@ -25,16 +25,15 @@ from ghirbal.schema import (
     LANGUAGES,
     Action,
     Decision,
+    Flag,
     Labels,
     Limits,
     Post,
     Scores,
     Source,
-    flag_record,
     timestamp,
 )
 from ghirbal.settings import Settings
-from ghirbal.stream.clients import connect_producer
 from ghirbal.stream.topics import create_topics
 
 OTHER_MODERATORS = 50
@@ -75,7 +74,7 @@ def flags_of_every_kind(count: int) -> Iterator[bytes]:
             source=Source("posts", 0, number, now),
             thresholds={"offensive": Limits(0.4, 0.95), "hate": Limits(0.2, 0.95)},
         )
-        yield orjson.dumps(flag_record(decision, Post("هذا منشور عادي الطول للقياس فقط " * 4 + str(number))))
+        yield Flag.of(decision, Post("هذا منشور عادي الطول للقياس فقط " * 4 + str(number))).to_json()
 
 
 def work(client: httpx.Client, cards: int) -> dict[str, list[float]]:

@@ -15,7 +15,7 @@ parser.add_argument("--posts", type=int, default=100_000)
 parser.add_argument("--faults", type=int, default=32)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--delivery", choices=DELIVERIES, help="both, one after the other, if left out")
-parser.add_argument("--careless", action="store_true", help="commit before the flush; the check must fail")
+parser.add_argument("--careless", action="store_true", help="commit before the write; the check must fail")
 options = parser.parse_args()
 
 folder = Path(tempfile.mkdtemp(prefix="ghirbal-chaos-"))

@@ -1,15 +1,9 @@
-"""`ghirbal run` with the commit moved before the flush, to show that the chaos run notices lost posts."""
-
-import inspect
-import textwrap
+"""`ghirbal run` with the commit moved before the write, to show that the chaos run notices lost posts."""
 
 from ghirbal.cli import main
-from ghirbal.stream import delivery
+from ghirbal.stream.deliver import BatchWriter
 
-lines = textwrap.dedent(inspect.getsource(delivery.Outlet.deliver)).splitlines()
-[flush] = [number for number, line in enumerate(lines) if "._flush(" in line]
-[commit] = [number for number, line in enumerate(lines) if "._commit(" in line]
-lines.insert(flush, lines.pop(commit))
-exec("\n".join(lines), vars(delivery))
-delivery.Outlet.deliver = delivery.deliver
+write, commit = BatchWriter._write, BatchWriter._commit
+BatchWriter._write = lambda self, batch, decisions: (commit(self, batch), write(self, batch, decisions))
+BatchWriter._commit = lambda self, batch: None
 main()

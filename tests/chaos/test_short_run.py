@@ -26,7 +26,7 @@ def test_at_least_once_loses_nothing(stack, tmp_path):
     assert findings.sound, findings
 
 
-def test_the_check_fails_when_the_commit_comes_before_the_flush(stack, tmp_path):
+def test_the_check_fails_when_the_commit_comes_before_the_write(stack, tmp_path):
     findings = Run(stack, tmp_path, "at-least-once", seed=2, careless=True).play(
         400, [faults.refuse_decisions]
     )

@@ -7,10 +7,10 @@ import numpy as np
 import orjson
 from kafka import TopicPartition
 
+from ghirbal.broker.clients import connect_consumer, connect_producer
 from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest
 from ghirbal.models.scorer import Answer
-from ghirbal.schema import Decision, Labels, Limits, Post, Scores, Source, flag_record, timestamp
-from ghirbal.stream.clients import connect_consumer, connect_producer
+from ghirbal.schema import Decision, Flag, Labels, Limits, Post, Scores, Source, timestamp
 
 
 class WordListScorer:
@@ -47,7 +47,7 @@ def flag(text, post_id=None, *, score=0.7, action="review", category=None, langu
         Source("posts", partition, offset, at),
         {"offensive": Limits(0.4, 0.95), "hate": Limits(0.25, None)},
     )
-    return orjson.loads(orjson.dumps(flag_record(decision, Post(text)))) | more
+    return orjson.loads(Flag.of(decision, Post(text)).to_json()) | more
 
 
 def publish(settings, topic, *records):

@@ -14,11 +14,11 @@ import orjson
 import pytest
 from typer.testing import CliRunner
 
+from ghirbal.broker.clients import connect_producer
 from ghirbal.cli import app
-from ghirbal.console.records import Flag, Review, Ruling, labels_for
+from ghirbal.console.records import Review, Ruling, labels_for
 from ghirbal.devstack import free_port
-from ghirbal.schema import timestamp
-from ghirbal.stream.clients import connect_producer
+from ghirbal.schema import Flag, timestamp
 from ghirbal_training.data.corpora.own import read_labelled
 from tests.console.samples import eventually, flag, publish, read
 

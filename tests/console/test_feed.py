@@ -8,9 +8,9 @@ import orjson
 import pytest
 import redis
 
+from ghirbal.broker.clients import connect_producer
 from ghirbal.console.queue import BATCH
 from ghirbal.devstack import RedisServer, free_port
-from ghirbal.stream.clients import connect_producer
 from tests.console.samples import eventually, flag, publish, reviews
 
 

@@ -14,7 +14,8 @@ from ghirbal import Settings
 from ghirbal.console.overview import Agreement, Overview
 from ghirbal.console.pages import Filters
 from ghirbal.console.queue import Queue
-from ghirbal.console.records import Flag, Review, Ruling, labels_for
+from ghirbal.console.records import Review, Ruling, labels_for
+from ghirbal.schema import Flag
 from tests.console import samples
 from tests.console.samples import eventually
 

@@ -4,7 +4,7 @@ import pytest
 
 from ghirbal import GhirbalError, Moderator, Post, Settings
 from ghirbal.errors import ModelUnavailableError
-from ghirbal.schema import Source, flag_record
+from ghirbal.schema import Flag, Source
 
 FILLER = " ".join(f"the train number {number} is on time" for number in range(300))
 
@@ -27,8 +27,8 @@ def test_decisions_come_in_order_and_carry_no_text(moderator_with):
 
 def test_hate_sorts_before_offence(moderator_with):
     posts = [Post("vile"), Post("bigot"), Post("rude")]
-    flags = list(map(flag_record, moderator_with().moderate(posts), posts))
-    assert [flag["text"] for flag in sorted(flags, key=lambda flag: -flag["priority"])] == [
+    flags = list(map(Flag.of, moderator_with().moderate(posts), posts))
+    assert [flag.text for flag in sorted(flags, key=lambda flag: -flag.priority)] == [
         "bigot",
         "vile",
         "rude",

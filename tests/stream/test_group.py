@@ -8,9 +8,10 @@ import pytest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 from prometheus_client import REGISTRY
 
+from ghirbal.broker import reader
+from ghirbal.broker.clients import connect_admin, connect_consumer
 from ghirbal.errors import ModelUnavailableError
-from ghirbal.stream import intake
-from ghirbal.stream.clients import connect_admin, connect_consumer
+from ghirbal.stream import consume
 from tests.stream.peers import RUDE, backlog, judged, post, read_json, send
 
 
@@ -148,7 +149,7 @@ def test_the_librarys_endless_rejoin_is_recovered_from(stream_settings, start_wo
     # A poll this short ends in the middle of the rejoin that new partitions cause, which then never ends.
     worker = start_worker(kafka_metadata_seconds=0.3, kafka_session_seconds=3).until_ready()
     reconnects = counted("reconnects")
-    monkeypatch.setattr(intake, "POLL_MS", 1)
+    monkeypatch.setattr(consume, "POLL_SECONDS", 0.001)
     for total in range(3, 13):
         with connect_admin(stream_settings) as admin:
             admin.create_partitions({stream_settings.posts_topic: total})
@@ -164,10 +165,10 @@ def test_the_librarys_endless_rejoin_is_recovered_from(stream_settings, start_wo
 
 
 def test_a_consumer_that_fetches_nothing_is_replaced(stream_settings, start_worker, monkeypatch):
-    monkeypatch.setattr(intake, "LAG_SECONDS", 0.2)
-    consumers, connect = [], intake.connect_consumer
+    monkeypatch.setattr(consume, "LAG_SECONDS", 0.2)
+    consumers, connect = [], reader.connect_consumer
     monkeypatch.setattr(
-        intake, "connect_consumer", lambda *a, **k: consumers.append(connect(*a, **k)) or consumers[-1]
+        reader, "connect_consumer", lambda *a, **k: consumers.append(connect(*a, **k)) or consumers[-1]
     )
     worker = start_worker(kafka_timeout_seconds=3).until_ready()
     consumers[0].resume = lambda *_: None

@@ -9,26 +9,28 @@ import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kafka.consumer.fetcher import ConsumerRecord
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from ghirbal import GhirbalError, Post, Settings
+from ghirbal.broker.records import Record
 from ghirbal.devstack import KafkaServer, free_port, install
 from ghirbal.errors import BadRecordError
-from ghirbal.stream.batch import Batch, Entry
-from ghirbal.stream.checks import RECORD_OVERHEAD
+from ghirbal.schema import Flag
+from ghirbal.stream.batch import Batch, ParsedRecord
 from ghirbal.stream.dead_letters import DeadLetterWatch, dead_letter, original_record
+from ghirbal.stream.encode import fit_flag
 from ghirbal.stream.health import Health, serving_health
-from ghirbal.stream.outputs import fit_flag
+from ghirbal.stream.topics import RECORD_OVERHEAD
+from tests.console import samples
 
-BLANK = ConsumerRecord(*[None] * len(ConsumerRecord._fields))
+BLANK = Record("", None, None)
 ERROR = BadRecordError("missing_text", "the record has no field 'text'")
 
 
-@given(st.text(min_size=1, max_size=8), st.integers(0, 2000), st.integers(0, 3000), st.integers(200, 4000))
+@given(st.text(min_size=1, max_size=8), st.integers(0, 2000), st.integers(0, 3000), st.integers(1200, 5000))
 def test_a_flag_fits_its_topic_and_says_when_it_was_cut(piece, repeats, link_length, room):
-    flag = {"post_id": "1", "text": piece * repeats, "passthrough": {"link": "x" * link_length}}
-    value = fit_flag(flag, room)
+    flag = samples.flag(piece * repeats, passthrough={"link": "x" * link_length})
+    value = fit_flag(Flag(**flag), room)
     fitted = orjson.loads(value)
     assert len(value) <= room
     assert flag["text"].startswith(fitted["text"])
@@ -38,13 +40,13 @@ def test_a_flag_fits_its_topic_and_says_when_it_was_cut(piece, repeats, link_len
 @given(
     st.none() | st.binary(max_size=600),
     st.integers(0, 3000),
-    st.lists(st.tuples(st.text(max_size=30), st.none() | st.binary(max_size=300)), max_size=5),
+    st.lists(st.tuples(st.text(max_size=30), st.binary(max_size=300)), max_size=5),
     st.integers(700, 3000),
 )
 def test_a_dead_letter_fits_its_topic_and_remembers_its_origin(key, length, headers, room):
     origin = {"topic": "posts", "partition": 3, "offset": 2**40, "timestamp": -1}
     record = BLANK._replace(key=key, value=b"x" * length, headers=headers, **origin)
-    key, value, headers = dead_letter(record, ERROR, room)
+    key, value, headers = dead_letter(record, ERROR, "dlq", room)[1:4]
     assert DefaultRecordBatchBuilder.estimate_size_in_bytes(key, value, headers) <= room + RECORD_OVERHEAD
     assert value == record.value or "ghirbal.truncated" in dict(headers)
     assert original_record(BLANK._replace(headers=headers))._asdict().items() >= origin.items()
@@ -54,7 +56,7 @@ def watch(*batches):
     """Each batch is (second, posts, dead letters)."""
     watcher = DeadLetterWatch(60)
     for second, posts, dead in batches:
-        entries = [Entry(BLANK, Post("hello"))] * posts + [Entry(BLANK, error=ERROR)] * dead
+        entries = [ParsedRecord(BLANK, Post("hello"))] * posts + [ParsedRecord(BLANK, error=ERROR)] * dead
         watcher.observe(Batch(entries, {}, None), second)
     return "went on"
 

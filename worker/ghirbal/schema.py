@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import orjson
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, PlainSerializer
 
 SCHEMA_VERSION = 1
 
@@ -109,12 +110,58 @@ class Decision:
         return self.scores.offensive
 
 
-def flag_record(decision: Decision, post: Post) -> dict[str, Any]:
-    """The decision with what a moderator needs to judge it, ready for `orjson.dumps`."""
-    return {each.name: getattr(decision, each.name) for each in fields(decision)} | {
-        "text": post.text,
-        "author_id": post.author_id,
-        "created_at": post.created_at,
-        "priority": decision.priority,
-        "passthrough": post.passthrough,
-    }
+Kind = Literal["flags", "audit"]
+# Held to the milliseconds that are written, so that a record compares the same before and after it is stored.
+Time = Annotated[
+    AwareDatetime,
+    AfterValidator(lambda at: at.replace(microsecond=at.microsecond // 1000 * 1000)),
+    PlainSerializer(lambda at: timestamp(at.timestamp()), when_used="json"),
+]
+
+
+class Subject(BaseModel):
+    """The part of a flag that its review repeats. It has no text, so reviews may be kept for long."""
+
+    schema_version: Literal[1]
+    decision_id: str = Field(pattern=r"^[A-Za-z0-9]{1,64}$")
+    post_id: str
+    action: Action
+    language: str = Field(pattern=r"^[A-Za-z0-9_-]{1,35}$")
+    model: str
+    policy: str
+    decided_at: Time
+    source: Source | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return "audit" if self.action == "allow" else "flags"
+
+
+class Flag(Subject):
+    """A decision with what a moderator needs to judge it: a record of `flags`, or of `audit` if allowed."""
+
+    reasons: list[str]
+    labels: Labels | None
+    scores: Scores | None
+    thresholds: dict[Task, Limits] | None = None
+    aspects: dict[str, list[str]] | None = None
+    text: str | None
+    truncated: bool = False
+    author_id: str | None = None
+    created_at: str | None = None
+    priority: float = Field(ge=0, le=3)
+    passthrough: dict[str, Any] = Field(default_factory=dict)
+    sampling_rate: float = Field(1.0, gt=0, le=1)
+
+    @classmethod
+    def of(cls, decision: Decision, post: Post, **more: Any) -> Self:
+        decided = {each.name: getattr(decision, each.name) for each in fields(decision)}
+        posted = {name: getattr(post, name) for name in ("text", "author_id", "created_at", "passthrough")}
+        return cls(**decided, **posted, priority=decision.priority, **more)
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(exclude_unset=True).encode()
+
+    @property
+    def category(self) -> Category | None:
+        return self.labels.category if self.labels else None

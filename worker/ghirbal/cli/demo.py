@@ -4,11 +4,11 @@ import signal
 import sys
 import tempfile
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import orjson
 import typer
 
 from ghirbal.cli.check import COLOURS, printable
@@ -17,7 +17,7 @@ from ghirbal.cli.options import PolicyOption
 from ghirbal.cli.publish import SAMPLES
 from ghirbal.errors import GhirbalError
 from ghirbal.files import read_posts
-from ghirbal.schema import Post
+from ghirbal.schema import Flag, Post
 from ghirbal.settings import Settings
 
 PATIENCE_SECONDS = 180
@@ -45,40 +45,33 @@ def demo(
         samples = [post for _, post in read_posts(SAMPLES, settings) if isinstance(post, Post)]
         publish_posts(samples, settings)
         with in_background(Worker(settings)) as running:
-            flags = _read_flags(settings, len(samples), running)
+            flags = _read_flags(settings, running)
             typer.echo(f"\n{len(samples)} sample posts were judged, and {len(flags)} flagged:\n")
-            for flag in sorted(flags, key=lambda flag: -flag["priority"]):
+            for flag in sorted(flags, key=lambda flag: -flag.priority):
                 typer.echo(_describe(flag))
             if console:
                 _open_console(settings)
 
 
-def _read_flags(settings: Settings, posts: int, running: Future[None]) -> list[dict[str, Any]]:
-    from ghirbal.stream.clients import connect_consumer
+def _read_flags(settings: Settings, running: Future[None]) -> list[Flag]:
+    from ghirbal.broker.reader import Reader
 
-    decisions: dict[bytes, Any] = {}
-    flags: dict[bytes, Any] = {}
     deadline = time.monotonic() + PATIENCE_SECONDS
-    with connect_consumer(settings) as consumer:
-        consumer.subscribe([settings.decisions_topic, settings.flags_topic])
-        while len(decisions) < posts or len(flags) < sum(
-            it["action"] != "allow" for it in decisions.values()
-        ):
-            if running.done():
+    with closing(Reader(settings, settings.kafka_group)) as reader:
+        ends = reader.ends(reader.partitions(settings.posts_topic))
+        while reader.committed(ends) != ends:
+            if wait([running], timeout=0.2).done:
                 running.result()
             if time.monotonic() > deadline:
-                raise GhirbalError(f"The worker judged only {len(decisions)} of {posts} posts; see its log.")
-            for partition, records in consumer.poll(500).items():
-                found = flags if partition.topic == settings.flags_topic else decisions
-                found.update((record.key, orjson.loads(record.value)) for record in records)
-    return list(flags.values())
+                raise GhirbalError("The worker did not judge every post; see its log.")
+        records = reader.read_all(reader.partitions(settings.flags_topic))
+        return [Flag.model_validate_json(record.value) for record in records if record.value]
 
 
-def _describe(flag: dict[str, Any]) -> str:
-    action = typer.style(f"{flag['action']:6}", fg=COLOURS[flag["action"]], bold=True)
-    scores = "".join(f"{task} {score:.2f}  " for task, score in (flag["scores"] or {}).items())
-    reasons = ", ".join(flag["reasons"])
-    return f"{action}  {flag['language']}  {scores}({reasons})\n        {printable(flag['text'])}"
+def _describe(flag: Flag) -> str:
+    action = typer.style(f"{flag.action:6}", fg=COLOURS[flag.action], bold=True)
+    scores = "".join(f"{head} {score:.2f}  " for head, score in (flag.model_dump()["scores"] or {}).items())
+    return f"{action}  {flag.language}  {scores}({', '.join(flag.reasons)})\n        {printable(flag.text or '')}"
 
 
 def _open_console(settings: Settings) -> None:

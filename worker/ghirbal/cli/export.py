@@ -17,7 +17,6 @@ def export(
 ) -> None:
     """Writes moderators' verdicts as labelled posts, for calibrate, evaluate and train."""
     from ghirbal.console.export import labelled_posts
-    from ghirbal.stream.clients import reaching_kafka
 
     to_file = str(file) != "-"
     if to_file and file.suffix != ".jsonl":
@@ -25,8 +24,7 @@ def export(
     if to_file and file.exists():
         raise GhirbalError(f"{file} exists, and may hold text that Kafka no longer has. Give a new name.")
     settings = load_settings(config)
-    with reaching_kafka(settings):
-        found = labelled_posts(settings)
+    found = labelled_posts(settings)
     lines = b"".join(orjson.dumps(row) + b"\n" for row in found.rows)
     try:
         (file.write_bytes if to_file else sys.stdout.buffer.write)(lines)

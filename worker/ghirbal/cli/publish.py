@@ -21,7 +21,6 @@ def publish(
     config: ConfigOption = None,
 ) -> None:
     """Sends a file's posts to the posts topic. Exits with 3 if a row was bad."""
-    from ghirbal.stream.clients import reaching_kafka
     from ghirbal.stream.publish import publish_posts
 
     if bool(file) == samples:
@@ -38,7 +37,6 @@ def publish(
             else:
                 yield post
 
-    with reaching_kafka(settings):
-        print(f"Published {publish_posts(posts(), settings):,} posts to '{settings.posts_topic}'.")
+    print(f"Published {publish_posts(posts(), settings):,} posts to '{settings.posts_topic}'.")
     if bad_rows:
         raise typer.Exit(BAD_ROWS_STATUS)

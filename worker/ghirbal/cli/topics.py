@@ -15,10 +15,8 @@ def topics(
     config: ConfigOption = None,
 ) -> None:
     """Creates those of Ghirbal's topics that do not exist yet."""
-    from ghirbal.stream.clients import reaching_kafka
     from ghirbal.stream.topics import create_topics
 
     settings = load_settings(config)
-    with reaching_kafka(settings):
-        created = create_topics(settings, partitions, replicas)
+    created = create_topics(settings, partitions, replicas)
     print(f"Created {', '.join(created)}." if created else "Every topic exists already.")

@@ -1,15 +1,15 @@
 """Judges the same posts under two sets of settings."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from datetime import datetime
 
-from ghirbal.console.topics import ends_of, offsets_at, read_between, required_partitions
+from ghirbal.broker.reader import Reader
 from ghirbal.errors import BadRecordError
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision, Post
 from ghirbal.settings import Settings
-from ghirbal.stream.batch import read_entry
-from ghirbal.stream.clients import connect_consumer, reaching_kafka
+from ghirbal.stream.batch import parse_record
 
 BATCH_POSTS = 1000
 BATCH_CHARS = 1_000_000
@@ -27,13 +27,13 @@ def judge_twice(
 def posts_between(
     settings: Settings, since: datetime | None, until: datetime | None
 ) -> Iterator[Post | BadRecordError]:
-    with reaching_kafka(settings), connect_consumer(settings) as consumer:
-        found = required_partitions(consumer, settings.posts_topic)
-        starts = offsets_at(consumer, found, since.timestamp() if since else None)
-        ends = offsets_at(consumer, found, until.timestamp()) if until else ends_of(consumer, found)
-        for batch in read_between(consumer, starts, ends):
-            for entry in (read_entry(record, settings) for record in batch):
-                if item := entry.post or entry.error:
+    with closing(Reader(settings)) as reader:
+        found = reader.required_partitions(settings.posts_topic)
+        starts = reader.positions_at(found, since.timestamp()) if since else reader.beginnings(found)
+        ends = reader.positions_at(found, until.timestamp()) if until else reader.ends(found)
+        for batch in reader.read_between(starts, ends):
+            for parsed in (parse_record(record, settings) for record in batch):
+                if item := parsed.post or parsed.error:
                     yield item
 
 

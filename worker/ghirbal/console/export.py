@@ -1,14 +1,14 @@
 """Joins verdicts to their posts' text, which `reviews` does not carry, to make labelled posts."""
 
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ghirbal.console.records import Flag, Review
-from ghirbal.console.topics import partitions, read_all, required_partitions
-from ghirbal.schema import Labels
+from ghirbal.broker.reader import Reader
+from ghirbal.console.records import Review, validated
+from ghirbal.schema import Flag, Labels
 from ghirbal.settings import Settings
-from ghirbal.stream.clients import connect_consumer
 
 
 class _Verdict(NamedTuple):
@@ -25,17 +25,15 @@ class Export:
 
 def labelled_posts(settings: Settings) -> Export:
     export = Export()
-    with connect_consumer(settings) as consumer:
-        reviews = required_partitions(consumer, settings.reviews_topic)
-        texts = required_partitions(consumer, settings.flags_topic) + partitions(
-            consumer, settings.audit_topic
-        )
+    with closing(Reader(settings)) as reader:
+        reviews = reader.required_partitions(settings.reviews_topic)
+        texts = reader.required_partitions(settings.flags_topic) + reader.partitions(settings.audit_topic)
         latest: dict[str, _Verdict] = {}
-        for review in read_all(consumer, reviews, Review):
+        for review in validated(reader.read_all(reviews), Review):
             if review.decision_id not in latest or review.reviewed_at > latest[review.decision_id].at:
                 latest[review.decision_id] = _Verdict(review.reviewed_at, review.labels)
         labelled = {decision: verdict.labels for decision, verdict in latest.items() if verdict.labels}
-        for flag in read_all(consumer, texts, Flag):
+        for flag in validated(reader.read_all(texts), Flag):
             if flag.text and (labels := labelled.pop(flag.decision_id, None)):
                 export.rows.append(_row(flag, labels))
                 export.audited += flag.kind == "audit"

@@ -7,30 +7,20 @@ One console at a time feeds a queue; the others wait for its lease to end.
 import threading
 import time
 import uuid
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
 
 import structlog
-from kafka import KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError
 from redis import RedisError
 
+from ghirbal.broker.errors import BrokerError
+from ghirbal.broker.reader import Reader
+from ghirbal.broker.records import Partition, Positions, Record, positions_after
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Queue
-from ghirbal.console.records import Flag, Review
-from ghirbal.console.topics import (
-    Offsets,
-    ends_of,
-    offsets_at,
-    partitions,
-    poll,
-    read_between,
-    start_at,
-    validated,
-)
+from ghirbal.console.records import Review, validated
 from ghirbal.console.verdicts import Verdicts
+from ghirbal.schema import Flag
 from ghirbal.settings import Settings
-from ghirbal.stream.clients import connect_consumer, connect_producer
 
 log = structlog.get_logger(__name__)
 RETRY_SECONDS = 1
@@ -60,17 +50,15 @@ class Feed(threading.Thread):
         while not self._stopping.is_set():
             try:
                 self._queue.refuse_eviction()
-                # A consumer that fails to connect would leave a thread behind at every try.
-                connect_producer(self._settings, enable_idempotence=False).close()
-                with connect_consumer(self._settings) as consumer:
-                    self._follow(consumer)
+                with closing(Reader(self._settings)) as reader:
+                    self._follow(reader)
             except _LeaseLost:
                 log.info("reading on from the offsets that Redis has")
             except Problem as problem:
                 self._report(problem, problem)
             except RedisError as error:
                 self._report(Problem("redis_down"), error)
-            except KafkaError as error:
+            except BrokerError as error:
                 self._report(Problem("kafka_down", brokers=self._settings.kafka_brokers), error)
             except Exception as error:
                 self._report(Problem("feed_failed"), error)
@@ -79,13 +67,13 @@ class Feed(threading.Thread):
             self._lease = ""
             self._stopping.wait(RETRY_SECONDS)
 
-    def _follow(self, consumer: KafkaConsumer) -> None:
+    def _follow(self, reader: Reader) -> None:
         settings = self._settings
         for topic in (settings.flags_topic, settings.reviews_topic):
-            if not partitions(consumer, topic):
+            if not reader.partitions(topic):
                 raise Problem("topic_missing", topic=topic)
         topics = (settings.flags_topic, settings.audit_topic, settings.reviews_topic)
-        followed = partitions(consumer, *topics)
+        followed = reader.partitions(*topics)
         while not self._store([]):
             self.problem = None
             if self._stopping.wait(RETRY_SECONDS):
@@ -94,40 +82,40 @@ class Feed(threading.Thread):
 
         # Reviews come first, or a rebuild would offer posts that already have a verdict.
         reviews = [each for each in followed if each.topic == settings.reviews_topic]
-        for batch in read_between(consumer, self._starts(consumer, reviews), ends_of(consumer, reviews)):
+        for batch in reader.read_between(self._starts(reader, reviews), reader.ends(reviews)):
             self._store(batch)
 
-        start_at(consumer, self._starts(consumer, followed))
+        reader.assign(self._starts(reader, followed))
         survey_at = 0.0
         while not self._stopping.is_set():
             if time.monotonic() > survey_at:
-                ends = ends_of(consumer, followed)
-                self.unread = sum(max(0, end - consumer.position(each)) for each, end in ends.items())
-                if partitions(consumer, *topics) != followed:
+                ends = reader.ends(followed)
+                self.unread = sum(max(0, ends[each] - at) for each, at in reader.positions(followed).items())
+                if reader.partitions(*topics) != followed:
                     return
                 survey_at = time.monotonic() + SURVEY_SECONDS
             if owed := self._queue.owed():
                 self._verdicts.publish(owed)
-            self._store(poll(consumer))
+            self._store(reader.poll())
 
-    def _starts(self, consumer: KafkaConsumer, wanted: list[TopicPartition]) -> Offsets:
+    def _starts(self, reader: Reader, wanted: list[Partition]) -> Positions:
         """Nothing older than the queue keeps is read, however long the topics keep it."""
-        stored, ends = self._queue.offsets(), ends_of(consumer, wanted)
-        starts = offsets_at(consumer, wanted, time.time() - self._queue.keep_seconds)
+        stored, ends = self._queue.offsets(), reader.ends(wanted)
+        starts = reader.positions_at(wanted, time.time() - self._queue.keep_seconds)
         for each, oldest in starts.items():
             # An offset past the end belongs to a topic that has since been made anew.
             if oldest < stored.get(_name(each), 0) <= ends[each]:
                 starts[each] = stored[_name(each)]
         return starts
 
-    def _store(self, batch: list[Any]) -> bool:
+    def _store(self, batch: list[Record]) -> bool:
         """False while another console has the lease."""
         reviews_topic = self._settings.reviews_topic
         records: list[Flag | Review] = [
             *validated((each for each in batch if each.topic == reviews_topic), Review),
             *validated((each for each in batch if each.topic != reviews_topic), Flag),
         ]
-        offsets = {_name(each): each.offset + 1 for each in batch}
+        offsets = {_name(each): offset for each, offset in positions_after(batch).items()}
         next_lease = uuid.uuid4().hex
         if self._queue.feed(self._lease, next_lease, records, offsets):
             self._lease = next_lease
@@ -144,5 +132,5 @@ class Feed(threading.Thread):
         self.problem = problem
 
 
-def _name(place: Any) -> str:
-    return f"{place.topic}:{place.partition}"
+def _name(partition: Partition) -> str:
+    return f"{partition.topic}:{partition.number}"

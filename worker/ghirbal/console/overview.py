@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 from ghirbal.console.queue import Queue
-from ghirbal.console.records import Kind
+from ghirbal.schema import Kind
 
 CHART_HOURS = 24
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, Any
 
-import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import AwareDatetime, BaseModel
@@ -15,11 +14,11 @@ from ghirbal.console.feed import Feed
 from ghirbal.console.overview import Overview
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Lane, Queue
-from ghirbal.console.records import Finding, Flag, Kind, labels_for
+from ghirbal.console.records import Finding, labels_for
 from ghirbal.console.render import render, say
 from ghirbal.console.verdicts import Verdicts
 from ghirbal.pipeline.moderator import Moderator
-from ghirbal.schema import LANGUAGES, Post, flag_record
+from ghirbal.schema import LANGUAGES, Flag, Kind, Post
 
 Field = Annotated[str, Form(max_length=64)]
 
@@ -42,7 +41,7 @@ def model_routes(moderator: Moderator) -> APIRouter:
 
     def judge(text: str) -> tuple[Flag, list[Span]]:
         post = Post(text)
-        flag = Flag.model_validate_json(orjson.dumps(flag_record(moderator.moderate([post])[0], post)))
+        flag = Flag.of(moderator.moderate([post])[0], post)
         return flag, _marks(moderator, flag)
 
     @routes.api_route("/try", methods=["GET", "POST"])

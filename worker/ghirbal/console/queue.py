@@ -12,8 +12,9 @@ import orjson
 import redis
 
 from ghirbal.console.problem import Problem
-from ghirbal.console.records import Flag, Kind, Review, Ruling, Subject
+from ghirbal.console.records import Review, Ruling
 from ghirbal.errors import GhirbalError
+from ghirbal.schema import Flag, Kind, Subject
 from ghirbal.settings import Settings
 from ghirbal.text.normalise import normalise
 

@@ -1,57 +1,19 @@
-"""What the console reads from `flags` and `audit`, and what it writes to `reviews`."""
+"""What the console writes to `reviews`, and how it reads a record."""
 
 import hashlib
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Iterator
+from typing import Literal, Self, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, PlainSerializer
+import structlog
+from pydantic import BaseModel, ValidationError
 
-from ghirbal.schema import Action, Category, Labels, Limits, Scores, Source, Task, timestamp
+from ghirbal.broker.records import Record
+from ghirbal.errors import describe_invalid
+from ghirbal.schema import Action, Category, Labels, Subject, Time
 
-Kind = Literal["flags", "audit"]
+log = structlog.get_logger(__name__)
+Model = TypeVar("Model", bound=BaseModel)
 Finding = Literal["harmless", "offensive"] | Category
-# Held to the milliseconds that are written, so that a record compares the same before and after it is stored.
-Time = Annotated[
-    AwareDatetime,
-    AfterValidator(lambda at: at.replace(microsecond=at.microsecond // 1000 * 1000)),
-    PlainSerializer(lambda at: timestamp(at.timestamp()), when_used="json"),
-]
-
-
-class Subject(BaseModel):
-    """The part of a flag that its review repeats. It has no text, so reviews may be kept for long."""
-
-    schema_version: Literal[1]
-    decision_id: str = Field(pattern=r"^[A-Za-z0-9]{1,64}$")
-    post_id: str
-    action: Action
-    language: str = Field(pattern=r"^[A-Za-z0-9_-]{1,35}$")
-    model: str
-    policy: str
-    decided_at: Time
-    source: Source | None = None
-
-    @property
-    def kind(self) -> Kind:
-        return "audit" if self.action == "allow" else "flags"
-
-
-class Flag(Subject):
-    """A record of `flags`, or an allowed post on `audit`."""
-
-    reasons: list[str]
-    labels: Labels | None
-    scores: Scores | None
-    thresholds: dict[Task, Limits] | None = None
-    text: str | None
-    truncated: bool = False
-    author_id: str | None = None
-    priority: float = Field(ge=0, le=3)
-    passthrough: dict[str, Any] = Field(default_factory=dict)
-    sampling_rate: float = Field(1.0, gt=0, le=1)
-
-    @property
-    def category(self) -> Category | None:
-        return self.labels.category if self.labels else None
 
 
 class Ruling(BaseModel):
@@ -95,3 +57,13 @@ def labels_for(finding: Finding) -> Labels:
     if finding == "harmless" or finding == "offensive":
         return Labels(offensive=finding == "offensive", hate=False, category=None)
     return Labels(offensive=True, hate=True, category=finding)
+
+
+def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
+    for record in records:
+        try:
+            if record.value is not None:
+                yield model.model_validate_json(record.value)
+        except ValidationError as error:
+            where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+            log.warning("skipped a record that Ghirbal did not write", why=describe_invalid(error), **where)

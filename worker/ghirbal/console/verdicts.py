@@ -6,16 +6,16 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import structlog
-from kafka import KafkaProducer
-from kafka.errors import KafkaError
 from redis import RedisError
 
+from ghirbal.broker.errors import BrokerError
+from ghirbal.broker.records import Record
+from ghirbal.broker.writer import Writer
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Queue, Taken
 from ghirbal.console.records import Review, Ruling
 from ghirbal.schema import Labels
 from ghirbal.settings import Settings
-from ghirbal.stream.clients import connect_producer
 
 log = structlog.get_logger(__name__)
 
@@ -24,7 +24,7 @@ class Verdicts:
     def __init__(self, queue: Queue, settings: Settings) -> None:
         self._queue = queue
         self._settings = settings
-        self._producer: KafkaProducer | None = None
+        self._writer: Writer | None = None
         self._lock = threading.Lock()
 
     def give(self, moderator: str, seat: str, decision_id: str, labels: Labels) -> Review:
@@ -42,18 +42,14 @@ class Verdicts:
         self._rule(taken, moderator, decision_id, None)
 
     def publish(self, reviews: Sequence[Review]) -> None:
-        topic, producer = self._settings.reviews_topic, None
+        topic, writer = self._settings.reviews_topic, None
+        records = [Record(topic, each.post_id.encode(), each.model_dump_json().encode()) for each in reviews]
         try:
-            producer = self._connect()
-            sends = [
-                producer.send(topic, key=review.post_id.encode(), value=review.model_dump_json().encode())
-                for review in reviews
-            ]
-            for send in sends:
-                send.get(self._settings.kafka_timeout_seconds)
-        except KafkaError as error:
+            writer = self._connect()
+            writer.write(records, self._settings.kafka_timeout_seconds)
+        except BrokerError as error:
             log.warning("Kafka did not confirm a verdict", topic=topic, error=str(error))
-            if producer is self._producer:
+            if writer is self._writer:
                 self.close()
             raise Problem("not_confirmed", topic=topic) from None
         # The verdict stands whatever Redis does now: the feed reads it from the topic too.
@@ -63,15 +59,14 @@ class Verdicts:
     def close(self) -> None:
         """What is unsent may yet arrive. That is harmless: a verdict given after it has a later time."""
         with self._lock:
-            producer, self._producer = self._producer, None
-        if producer:
-            # With records unsent, a timeout on `close` raises and leaves the producer running.
-            threading.Thread(target=producer.close, daemon=True).start()
+            writer, self._writer = self._writer, None
+        if writer:
+            writer.close()
 
-    def _connect(self) -> KafkaProducer:
+    def _connect(self) -> Writer:
         with self._lock:
-            self._producer = self._producer or connect_producer(self._settings)
-            return self._producer
+            self._writer = self._writer or Writer(self._settings)
+            return self._writer
 
     def _take(self, seat: str, decision_id: str) -> Taken:
         # The claim must outlast connecting, finding the topic and sending.

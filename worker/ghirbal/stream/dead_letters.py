@@ -2,33 +2,21 @@
 
 from collections import Counter
 
-from kafka.consumer.fetcher import ConsumerRecord
-
+from ghirbal.broker.records import Record
 from ghirbal.errors import BadRecordError, GhirbalError
 from ghirbal.schema import SCHEMA_VERSION
 from ghirbal.stream.batch import Batch
 
-Headers = list[tuple[str, bytes]]
-
 PREFIX = "ghirbal."
 TRUNCATED = PREFIX + "truncated"
 SHORT_KEY_BYTES = 256
-# A header's two lengths take at most this many bytes.
-HEADER_OVERHEAD = 10
 
 SAMPLE_RECORDS = 100
 NEARLY_ALL = 0.95
 
 
-def size_of(key: bytes | None, value: bytes, headers: Headers) -> int:
-    in_headers = sum(len(name.encode()) + len(content) + HEADER_OVERHEAD for name, content in headers)
-    return len(key or b"") + len(value) + in_headers
-
-
-def dead_letter(
-    record: ConsumerRecord, error: BadRecordError, room: int
-) -> tuple[bytes | None, bytes, Headers]:
-    """The record's own key, value and headers, unless they take more than `room` bytes."""
+def dead_letter(record: Record, error: BadRecordError, topic: str, max_bytes: int) -> Record:
+    """The record's own key, value and headers, unless they take more than `max_bytes`."""
     facts = {
         "schema_version": SCHEMA_VERSION,
         "cause": error.cause,
@@ -39,22 +27,22 @@ def dead_letter(
         "timestamp": record.timestamp,
     }
     ours = [(PREFIX + name, str(fact).encode()) for name, fact in facts.items()]
-    # kafka-python reads a header whose value is null, but will not write one.
-    theirs = [(name, content or b"") for name, content in record.headers if name not in dict(ours)]
-    if size_of(record.key, record.value, ours + theirs) <= room:
-        return record.key, record.value, ours + theirs
-    ours.append((TRUNCATED, str(len(record.value)).encode()))
-    key = record.key and record.key[:SHORT_KEY_BYTES]
-    return key, record.value[: max(0, room - size_of(key, b"", ours))], ours
+    theirs = [(name, content) for name, content in record.headers if name not in dict(ours)]
+    if (whole := Record(topic, record.key, record.value, ours + theirs)).size <= max_bytes:
+        return whole
+    value = record.value or b""
+    ours.append((TRUNCATED, str(len(value)).encode()))
+    empty = Record(topic, record.key and record.key[:SHORT_KEY_BYTES], b"", ours)
+    return empty._replace(value=value[: max(0, max_bytes - empty.size)])
 
 
-def original_record(letter: ConsumerRecord) -> ConsumerRecord:
+def original_record(letter: Record) -> Record:
     """A letter that somebody else wrote, without our headers, is its own origin."""
     headers = dict(letter.headers)
     try:
-        place = {name: int(headers[PREFIX + name]) for name in ("partition", "offset", "timestamp")}
-        return letter._replace(topic=headers[PREFIX + "topic"].decode(), **place)
-    except (KeyError, TypeError, ValueError, AttributeError):
+        place = (int(headers[PREFIX + name]) for name in ("partition", "offset", "timestamp"))
+        return Record(headers[PREFIX + "topic"].decode(), letter.key, letter.value, letter.headers, *place)
+    except (KeyError, ValueError):
         return letter
 
 

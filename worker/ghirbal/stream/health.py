@@ -13,7 +13,7 @@ from prometheus_client import MetricsHandler
 from ghirbal.errors import GhirbalError
 from ghirbal.stream import metrics
 
-Obstacle = Literal["kafka", "group", "model"]
+Dependency = Literal["kafka", "group", "model"]
 
 
 class Health:
@@ -24,11 +24,11 @@ class Health:
         self.beat("kafka")
         metrics.LOOP_AGE.set_function(lambda: time.monotonic() - self._beat_at)
 
-    def beat(self, waiting_on: Obstacle | None) -> None:
+    def beat(self, waiting_on: Dependency | None) -> None:
         self._beat_at = time.monotonic()
         self.waiting_on = waiting_on
-        for obstacle in get_args(Obstacle):
-            metrics.WAITING.labels(obstacle).set(obstacle == waiting_on)
+        for dependency in get_args(Dependency):
+            metrics.WAITING.labels(dependency).set(dependency == waiting_on)
 
     def why_not_alive(self) -> str | None:
         return "the loop is stuck" if time.monotonic() - self._beat_at > self._stuck_seconds else None

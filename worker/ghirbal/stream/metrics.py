@@ -1,8 +1,9 @@
 """The worker's Prometheus metrics. They are updated once a batch, to keep work out of the hot path."""
 
+import collections
 import time
-from collections import Counter as Tally
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -36,19 +37,22 @@ for _action in ACTIONS:
 
 
 def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
-    for (language, action), count in Tally((each.language, each.action) for each in decisions).items():
+    for (language, action), count in collections.Counter(
+        (each.language, each.action) for each in decisions
+    ).items():
         DECISIONS.labels(_language_label(language), action).inc(count)
-    for reason, count in Tally(each.reasons[0] for each in decisions if each.scores is None).items():
+    for reason, count in collections.Counter(
+        each.reasons[0] for each in decisions if each.scores is None
+    ).items():
         UNSCORED.labels(reason).inc(count)
-    causes = Tally(error.cause for error in batch.errors)
+    causes = collections.Counter(error.cause for error in batch.errors)
     for cause, count in causes.items():
         DEAD_LETTERS.labels(cause).inc(count)
-    TOMBSTONES.inc(len(batch.entries) - len(decisions) - causes.total())
+    TOMBSTONES.inc(len(batch.records) - len(decisions) - causes.total())
     for each in decisions[::SCORE_SAMPLE]:
-        if each.scores:
-            SCORE.labels(_language_label(each.language), "offensive").observe(each.scores.offensive)
-            SCORE.labels(_language_label(each.language), "hate").observe(each.scores.hate)
-    if times := [entry.record.timestamp for entry in batch.entries if entry.record.timestamp > 0]:
+        for head, score in asdict(each.scores).items() if each.scores else ():
+            SCORE.labels(_language_label(each.language), head).observe(score)
+    if times := [each.record.timestamp for each in batch.records if each.record.timestamp > 0]:
         DELAY.observe(max(0, time.time() - min(times) / 1000))
 
 

@@ -1,20 +1,17 @@
 """Gives dead letters a second chance, under the present settings."""
 
-import time
 from collections import Counter
+from contextlib import closing
 from uuid import uuid4
 
-from kafka.errors import KafkaTimeoutError
-from kafka.structs import TopicPartition
-
+from ghirbal.broker.reader import Reader
+from ghirbal.broker.records import positions_after
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
-from ghirbal.stream.batch import Batch, offsets_after, read_entry
-from ghirbal.stream.checks import TopicLimits, check_cluster
-from ghirbal.stream.clients import connect_consumer
+from ghirbal.stream.batch import Batch, parse_record
 from ghirbal.stream.dead_letters import original_record
-from ghirbal.stream.delivery import Outlet
-from ghirbal.stream.outputs import outputs_of
+from ghirbal.stream.deliver import BatchWriter
+from ghirbal.stream.topics import TopicLimits, check_topics
 
 
 def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, Counter[str]]:
@@ -23,28 +20,20 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
     Nothing is written to `posts`: its other readers would see the record twice, and an old version
     of an edited post would pass for the latest.
     """
-    topic, limits = settings.dlq_topic, TopicLimits()
-    check_cluster(settings, topic, limits)
+    limits = TopicLimits()
+    check_topics(settings, settings.dlq_topic, limits)
     judged, causes = 0, Counter[str]()
     with (
-        connect_consumer(settings, group_id=f"{settings.kafka_group}.replay") as consumer,
-        Outlet(settings, consumer, limits, uuid4()) as outlet,
+        closing(Reader(settings, f"{settings.kafka_group}.replay")) as reader,
+        closing(BatchWriter(settings, reader, limits, uuid4())) as writer,
     ):
-        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-        # All are fixed now, or letters that go back would be read again.
-        ends = {partition: consumer.end_offsets([partition])[partition] for partition in partitions}
-        for partition, end in ends.items():
-            consumer.assign([partition])
-            deadline = time.monotonic() + settings.kafka_timeout_seconds
-            while (position := consumer.position(partition, 1000)) is None or position < end:
-                if letters := [it for it in consumer.poll(1000).get(partition, []) if it.offset < end]:
-                    entries = [read_entry(original_record(letter), settings) for letter in letters]
-                    batch = Batch(entries, offsets_after(letters), consumer.group_metadata())
-                    decisions = moderator.moderate(batch.posts)
-                    outlet.deliver(batch, list(outputs_of(batch, decisions, settings, limits.room)))
-                    judged += len(decisions)
-                    causes.update(error.cause for error in batch.errors)
-                    deadline = time.monotonic() + settings.kafka_timeout_seconds
-                elif time.monotonic() > deadline:
-                    raise KafkaTimeoutError(f"no record came from '{topic}'")
+        partitions = reader.partitions(settings.dlq_topic)
+        starts = reader.beginnings(partitions) | reader.committed(partitions)
+        # The ends are fixed now, or letters that go back would be read again.
+        for letters in filter(None, reader.read_between(starts, reader.ends(partitions))):
+            records = [parse_record(original_record(letter), settings) for letter in letters]
+            batch = Batch(records, positions_after(letters), reader.membership)
+            writer.deliver(batch, moderator.moderate(batch.posts))
+            judged += len(batch.posts)
+            causes.update(error.cause for error in batch.errors)
     return judged, causes

@@ -2,24 +2,23 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from uuid import uuid4
 
 import structlog
-from kafka.errors import KafkaError
 
+from ghirbal.broker.errors import BrokerError, RefusedError
 from ghirbal.errors import ModelUnavailableError
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics
 from ghirbal.stream.batch import Batch, BatchSize
-from ghirbal.stream.checks import TopicLimits, check_cluster, explain_refusal
-from ghirbal.stream.clients import reaching_kafka
+from ghirbal.stream.consume import BatchReader
 from ghirbal.stream.dead_letters import DeadLetterWatch
-from ghirbal.stream.delivery import Outlet
-from ghirbal.stream.health import Health, Obstacle
-from ghirbal.stream.intake import Intake
-from ghirbal.stream.outputs import outputs_of
+from ghirbal.stream.deliver import BatchWriter
+from ghirbal.stream.health import Dependency, Health
+from ghirbal.stream.topics import TopicLimits, check_topics
 
 FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 5.0
@@ -48,15 +47,14 @@ class Worker:
         self._stopping = True
 
     def run(self) -> None:
-        with reaching_kafka(self._settings):
-            check_cluster(self._settings, self._settings.posts_topic, self._limits)
+        check_topics(self._settings, self._settings.posts_topic, self._limits)
         moderator = self._wait_for_models()
         while moderator and not self._stopping:
             try:
                 self._serve(moderator)
-            except KafkaError as error:
-                if refusal := explain_refusal(error, self._settings):
-                    raise refusal from None
+            except RefusedError:
+                raise
+            except BrokerError as error:
                 metrics.RECONNECTS.inc()
                 self._wait("kafka", error)
         log.info("stopped")
@@ -64,10 +62,13 @@ class Worker:
     def _serve(self, moderator: Moderator) -> None:
         """One set of Kafka clients, from the committed offsets until the first error."""
         settings = self._settings
-        check_cluster(settings, settings.posts_topic, self._limits)
-        with Intake(settings) as intake, Outlet(settings, intake.consumer, self._limits, self._id) as outlet:
+        check_topics(settings, settings.posts_topic, self._limits)
+        with (
+            closing(BatchReader(settings)) as batches,
+            closing(BatchWriter(settings, batches.reader, self._limits, self._id)) as writer,
+        ):
             while not self._stopping:
-                batch = intake.next_batch(self._size.chars)
+                batch = batches.next_batch(self._size.chars)
                 if batch is None:
                     self.health.beat("group")
                     continue
@@ -76,11 +77,10 @@ class Worker:
                 except ModelUnavailableError as error:
                     self._wait("model", error)
                     continue
-                if batch.offsets:
+                if batch.positions:
                     with metrics.STAGE_SECONDS.labels("deliver").time():
-                        outputs = list(outputs_of(batch, decisions, settings, self._limits.room))
-                        outlet.deliver(batch, outputs)
-                    intake.done(batch)
+                        writer.deliver(batch, decisions)
+                    batches.done(batch)
                     metrics.count_batch(batch, decisions)
                     self._wait_seconds = FIRST_WAIT_SECONDS
                 self._dead_letters.observe(batch, time.monotonic())
@@ -111,11 +111,11 @@ class Worker:
                 return moderator
         return None
 
-    def _wait(self, obstacle: Obstacle, error: Exception) -> None:
-        self.health.beat(obstacle)
+    def _wait(self, dependency: Dependency, error: Exception) -> None:
+        self.health.beat(dependency)
         seconds = min(self._wait_seconds, self._settings.kafka_poll_interval_seconds / 10)
         self._wait_seconds = min(2 * seconds, LONGEST_WAIT_SECONDS)
-        log.warning("waiting", on=obstacle, error=str(error), seconds=seconds)
+        log.warning("waiting", on=dependency, error=str(error), seconds=seconds)
         deadline = time.monotonic() + seconds
         while not self._stopping and time.monotonic() < deadline:
             time.sleep(0.05)

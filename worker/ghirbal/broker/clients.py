@@ -1,22 +1,22 @@
-"""Turns settings into Kafka clients, replacing the library's defaults that lose records.
-
-Each function raises KafkaError when no broker answers; `reaching_kafka` words that for the user.
-"""
+"""Turns settings into kafka-python's clients, replacing the defaults that lose records."""
 
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
+from ghirbal.broker.errors import BrokerError, RefusedError
 from ghirbal.errors import GhirbalError
 from ghirbal.settings.stream import StreamSettings
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:
     """In no group unless `options` name one. It commits only when told to, and skips aborted records."""
+    _probe(settings)
     ours = {
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
@@ -42,23 +42,46 @@ def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
 
 
 def connect_admin(settings: StreamSettings) -> KafkaAdminClient:
-    # An admin client that fails to connect leaves a thread behind, and a producer does not.
-    connect_producer(settings, enable_idempotence=False).close()
+    _probe(settings)
     return KafkaAdminClient(**_connection(settings))
 
 
-@contextmanager
-def reaching_kafka(settings: StreamSettings) -> Iterator[None]:
-    """For commands that should give up with a clear message, not retry."""
-    try:
-        yield
-    except KafkaError as error:
-        # kafka-python drops the broker's explanation when the connection closes in the same read.
-        sasl = " A wrong kafka_username or kafka_password looks like this too."
-        raise GhirbalError(
-            f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
-            "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl * bool(settings.kafka_password)
-        ) from None
+def translated(method: Method) -> Method:
+    """Makes a client's method raise our errors in place of the library's."""
+
+    @wraps(method)
+    def call(client: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(client, *arguments, **options)
+        except errors.KafkaError as error:
+            raise _translate(error, client.settings) from None
+
+    return cast(Method, call)
+
+
+def _translate(error: errors.KafkaError, settings: StreamSettings) -> BrokerError:
+    group = settings.kafka_group
+    remedies = {
+        errors.GroupAuthorizationFailedError: f"Grant READ on the groups whose names start with '{group}'.",
+        errors.TransactionalIdAuthorizationFailedError: f"Grant WRITE on the transactional ids '{group}-*'.",
+        errors.AuthorizationError: "Grant the missing permission.",
+        errors.InvalidSessionTimeoutError: "Set GHIRBAL_KAFKA_SESSION_SECONDS within the broker's limits.",
+        errors.InconsistentGroupProtocolError: f"Another program is using the group '{group}'.",
+    }
+    for kind, remedy in remedies.items():
+        if isinstance(error, kind):
+            return RefusedError(f"Kafka refuses Ghirbal: {error}. {remedy}")
+    # kafka-python drops the broker's explanation when the connection closes in the same read.
+    sasl = " A wrong kafka_username or kafka_password looks like this too."
+    return BrokerError(
+        f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
+        "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl * bool(settings.kafka_password)
+    )
+
+
+def _probe(settings: StreamSettings) -> None:
+    """A consumer or admin client that fails to connect leaves a thread behind, and a producer does not."""
+    connect_producer(settings, enable_idempotence=False).close()
 
 
 def _connection(settings: StreamSettings) -> dict[str, Any]:

@@ -1,0 +1,66 @@
+"""Asks about topics, and creates them."""
+
+from collections.abc import Iterable, Mapping
+
+from kafka import errors
+from kafka.admin import ConfigResource
+
+from ghirbal.broker.clients import connect_admin, milliseconds, translated
+from ghirbal.settings.stream import StreamSettings
+
+DAY_MS = 86_400_000
+
+
+class Admin:
+    @translated
+    def __init__(self, settings: StreamSettings) -> None:
+        self.settings = settings
+        self._client = connect_admin(settings)
+
+    @translated
+    def permissions(self, topics: Iterable[str]) -> dict[str, list[str]]:
+        """What we may do to each topic, such as READ and WRITE. Leaves out those that do not exist."""
+        found: dict[str, list[str]] = {}
+        for topic in self._client.describe_topics(list(set(topics))):
+            error = errors.for_code(topic["error_code"])
+            if error is errors.TopicAuthorizationFailedError:
+                found[topic["name"]] = []
+            elif error not in (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError):
+                # Brokers that do not list permissions leave it to the first read or write.
+                found[topic["name"]] = topic.get("authorized_operations") or ["READ", "WRITE"]
+        return found
+
+    @translated
+    def max_message_bytes(self, topics: Iterable[str]) -> dict[str, int | None]:
+        """None for a topic whose settings we may not see."""
+        resources = [ConfigResource("topic", topic, ["max.message.bytes"]) for topic in topics]
+        return {
+            topic: int(configs["max.message.bytes"]["value"]) if configs else None
+            for topic, configs in self._client.describe_configs(resources, config_filter="all")[
+                "topic"
+            ].items()
+        }
+
+    @translated
+    def create_missing(
+        self, retention_days: Mapping[str, int], partitions: int, replicas: int | None
+    ) -> list[str]:
+        existing = set(self._client.list_topics())
+        missing = {
+            topic: {
+                "num_partitions": partitions,
+                "replication_factor": replicas or -1,  # -1 is the broker's default.
+                "configs": {"retention.ms": str(days * DAY_MS)},
+            }
+            for topic, days in retention_days.items()
+            if topic not in existing
+        }
+        if missing:
+            self._client.create_topics(missing)
+            self._client.wait_for_topics(
+                missing, timeout_ms=milliseconds(self.settings.kafka_timeout_seconds)
+            )
+        return list(missing)
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,29 @@
+"""Kafka's failures, worded for the user and sorted by what can be done about them."""
+
+from ghirbal.broker.records import Positions, Record
+from ghirbal.errors import GhirbalError
+
+
+class BrokerError(GhirbalError):
+    """The client that raised it must be closed. A new one may succeed."""
+
+
+class RefusedError(BrokerError):
+    """No retry will cure it."""
+
+
+class TooLargeError(BrokerError):
+    """One refusal fails the sends behind it too, so `records` may include some that would fit."""
+
+    def __init__(self, records: list[Record]) -> None:
+        largest = max(records, key=lambda record: record.size)
+        super().__init__(f"{largest.size} bytes is over max.message.bytes of '{largest.topic}'")
+        self.records = records
+
+
+class OutOfRangeError(BrokerError):
+    """A group's member is at offsets that its partitions do not have. It may seek and go on."""
+
+    def __init__(self, positions: Positions) -> None:
+        super().__init__(f"offsets out of range: {positions}")
+        self.positions = positions
