@@ -12,9 +12,9 @@ from ghirbal import Moderator
 from ghirbal.cli.options import load_settings
 from ghirbal.models.format.folder import find_model
 from ghirbal.models.local import LocalScorer
-from ghirbal_training.calibration.scoring import moderate_posts
 from ghirbal_training.data.corpora import held_out
 from ghirbal_training.evaluation.evaluate import evaluate
+from ghirbal_training.scoring import moderate_posts
 
 LABELLED = ["osact5", "osact4", "thsab", "lhsab", "arabizi-offensive", "olid", "dynahate", "ftr"]
 ORDINARY = ["tweeteval-emoji", "tsac-positive", "tunizi-positive", "arabic-tweets", "french-sentiment"]
@@ -36,10 +36,10 @@ def main(data: Path = Path("data"), split: str = "test", model: str = "compact")
             ),
         )
 
-    dice, friendly = random.Random(0), posts.raw[posts.corpus == "tsac-positive"].tolist()
+    rng, friendly = random.Random(0), posts.raw[posts.corpus == "tsac-positive"].tolist()
     abusive = posts[(posts.offensive == 1) & posts.corpus.isin(["osact5", "olid"])].raw.tolist()
-    long_posts = [dice.sample(friendly, 40) for _ in range(300)]
-    buried = [[*parts[:20], dice.choice(abusive), *parts[20:]] for parts in long_posts]
+    long_posts = [rng.sample(friendly, 40) for _ in range(300)]
+    buried = [[*parts[:20], rng.choice(abusive), *parts[20:]] for parts in long_posts]
     for name, texts in (
         ("40 friendly posts joined", long_posts),
         ("the same around an offensive one", buried),

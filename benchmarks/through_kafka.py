@@ -15,7 +15,6 @@ import typer
 from benchmarks.interfaces import running
 from ghirbal import Moderator
 from ghirbal.devstack.stack import Stack
-from ghirbal.schema import TASKS
 from ghirbal.settings import Routes
 from ghirbal_training.data.corpora import held_out
 from ghirbal_training.metrics import macro_f1
@@ -55,7 +54,7 @@ def main(
         f"{len(decisions)} decisions for {len(posts)} posts:",
         dict(Counter((each["language"], each["model"]) for each in decisions)),
     )
-    for task in TASKS:
+    for task in ("offensive", "hate"):
         said = np.array([[bool(each["labels"] and each["labels"][task])] for each in decisions])
         print(f"{task}: macro-F1 {macro_f1(targets(posts, task), said):.1f}")
     differing = sum(

@@ -25,10 +25,10 @@ def mixes(data: Path, count: int) -> dict[str, list[str]]:
 
 
 def _mix(pools: list[tuple[pd.Series, pd.Series]], hostile: float, count: int) -> list[str]:
-    dice, uses, texts = random.Random(0), {}, []
+    rng, uses, texts = random.Random(0), {}, []
     lists = [[pool.tolist() for pool in pair] for pair in pools]
     for _ in range(count):
-        text = dice.choice(dice.choice(lists)[dice.random() < hostile])
+        text = rng.choice(rng.choice(lists)[rng.random() < hostile])
         uses[text] = uses.get(text, -1) + 1
         # A number keeps a text that is drawn again from being scored only once.
         texts.append(f"{text} {uses[text]}" if uses[text] else text)

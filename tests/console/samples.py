@@ -8,14 +8,14 @@ import orjson
 from kafka import TopicPartition
 
 from ghirbal.broker.clients import connect_consumer, connect_producer
-from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest
+from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Answer
 from ghirbal.schema import Decision, Flag, Labels, Limits, Post, Scores, Source, timestamp
 
 
 class WordListScorer:
     manifest = Manifest(
-        name="words", fingerprint="0" * 16, encoder="none", heads=(), languages=("en",), max_tokens=128
+        name="words", fingerprint="0" * 16, encoder="none", tasks=(), languages=("en",), max_tokens=128
     )
 
     def __init__(self):
@@ -23,8 +23,8 @@ class WordListScorer:
 
     def score(self, texts, languages):
         rows = np.zeros((len(texts), self.manifest.width), np.float32)
-        rows[:, HATE], rows[:, CATEGORY.start] = 0.01, 1
-        rows[:, OFFENSIVE] = [0.9 if {"idiot", "غبي"} & set(text.split()) else 0.05 for text in texts]
+        rows[:, 1], rows[:, 2] = 0.01, 1
+        rows[:, 0] = [0.9 if {"idiot", "غبي"} & set(text.split()) else 0.05 for text in texts]
         self.characters += sum(map(len, texts))
         return Answer(rows, self.manifest)
 
@@ -39,8 +39,8 @@ def flag(text, post_id=None, *, score=0.7, action="review", category=None, langu
         action,
         [] if action == "allow" else [f"{'hate' if category else 'offensive'}_above_{action}"],
         language,
-        Labels(action != "allow", bool(category), category),
-        Scores(score, score if category else 0.04),
+        Labels(offensive=action != "allow", hate=bool(category), category=category),
+        Scores(offensive=score, hate=score if category else 0.04),
         "compact@3f9a1c",
         "default@77b0e2",
         at,

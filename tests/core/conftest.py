@@ -3,11 +3,11 @@ import pytest
 
 from ghirbal import Moderator, Settings
 from ghirbal.errors import ScoringError
-from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest, Thresholds
+from ghirbal.models.format.manifest import Manifest, Thresholds
 from ghirbal.models.scorer import Answer
-from ghirbal.schema import LANGUAGES, TASKS
+from ghirbal.schema import LANGUAGES
 
-THRESHOLDS = {task: Thresholds(label=0.5, review=0.3, remove=0.9) for task in TASKS}
+THRESHOLDS = dict.fromkeys(["offensive", "hate"], Thresholds(label=0.5, review=0.3, remove=0.9))
 WORDS = {"edgy": (0.35, 0.0), "rude": (0.7, 0.0), "vile": (0.99, 0.0), "bigot": (0.2, 0.8), "وقح": (0.7, 0.0)}
 
 
@@ -19,7 +19,7 @@ class WordScorer:
             name=name,
             fingerprint=name.encode().hex(),
             encoder="none",
-            heads=TASKS,
+            tasks=(),
             languages=LANGUAGES,
             max_tokens=512,
             thresholds=dict.fromkeys(LANGUAGES, thresholds),
@@ -32,9 +32,9 @@ class WordScorer:
             raise ScoringError("failed")
         self.seen += zip(texts, languages, strict=True)
         rows = np.zeros((len(texts), self.manifest.width), np.float32)
-        rows[:, CATEGORY.start], rows[:, CATEGORY.start + 2] = 0.9, 0.1
+        rows[:, self.manifest.columns["category"]][:, [0, 2]] = 0.9, 0.1
         for row, text in zip(rows, texts, strict=True):
-            row[[OFFENSIVE, HATE]] = max([WORDS.get(word, (0.01, 0.0)) for word in text.split()], default=0)
+            row[:2] = max([WORDS.get(word, (0.01, 0.0)) for word in text.split()], default=0)
         return Answer(rows, self.manifest)
 
 

@@ -50,8 +50,8 @@ def test_an_abusive_post_is_flagged_for_its_scores(bundled, text):
 
 
 def test_a_score_is_the_same_alone_as_in_a_batch():
-    dice, words = random.Random(0), normalise(" ".join(ABUSIVE[:9]) + CHATTER).split()
-    texts = [" ".join(dice.choices(words[:80], k=dice.randint(1, 12))) for _ in range(300)]
+    rng, words = random.Random(0), normalise(" ".join(ABUSIVE[:9]) + CHATTER).split()
+    texts = [" ".join(rng.choices(words[:80], k=rng.randint(1, 12))) for _ in range(300)]
     scorer = LocalScorer(BUNDLED / "compact")
     together = scorer.score(texts, ["ar"] * len(texts)).probabilities
     assert together.tolist() == [scorer.score([text], ["ar"]).probabilities[0].tolist() for text in texts]

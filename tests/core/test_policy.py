@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from ghirbal import GhirbalError
 from ghirbal.models.format.manifest import Thresholds
-from ghirbal.pipeline.policy import act_on, limits_for
-from ghirbal.schema import ACTIONS, TASKS, Scores
+from ghirbal.pipeline.decide import act_on
+from ghirbal.pipeline.policy import limits_for
+from ghirbal.schema import ACTIONS, Scores
 
 chance = st.integers(0, 10_000).map(lambda number: number / 10_000)
 KOREAN = "내일 아침에 도서관에서 만나기로 했습니다"
@@ -64,6 +65,7 @@ def test_an_unsupported_language_goes_to_review_unless_the_policy_says_otherwise
     [
         ("treshold = 1", "treshold"),
         ("thresholds.words.en.hate.review = 40", "thresholds.words.en.hate.review"),
+        ("thresholds.words.en.haet.review = 0.4", "haet"),
         ("thresholds.words.klingon.hate.review = 0.4", "klingon"),
         ('terms.review = ["ok", " "]', "term 2"),
         ('categories.race = { at_least = "remove", at_most = "review" }', "at_least"),
@@ -79,8 +81,12 @@ def test_a_bad_policy_names_the_fault(moderator_with, policy, named):
 @given(chance, chance, chance, st.lists(chance, min_size=3, max_size=3).map(sorted), st.integers(1, 500))
 def test_a_higher_score_is_never_treated_more_kindly(low, high, hate, levels, windows):
     review, label, remove = levels
-    limits = limits_for(dict.fromkeys(TASKS, Thresholds(review=review, label=label, remove=remove)), windows)
+    limits = limits_for(
+        dict.fromkeys(["offensive", "hate"], Thresholds(review=review, label=label, remove=remove)), windows
+    )
     low, high = sorted([low, high])
-    milder, harsher = (act_on(Scores(score, hate), limits)[0] for score in (low, high))
+    milder, harsher = (
+        act_on(Scores(offensive=score, hate=hate), limits, list(limits))[0] for score in (low, high)
+    )
     assert ACTIONS.index(milder) <= ACTIONS.index(harsher)
     assert high < label or harsher != "allow"

@@ -18,6 +18,12 @@ def test_variables_win_over_the_file_key_by_key(tmp_path, monkeypatch):
     ]
 
 
+def test_both_ways_to_make_settings_read_the_named_file(tmp_path, monkeypatch):
+    (path := tmp_path / "ghirbal.toml").write_text('kafka_group = "ours"')
+    monkeypatch.setenv("GHIRBAL_CONFIG", str(path))
+    assert Settings().kafka_group == Settings.load().kafka_group == "ours"
+
+
 @pytest.mark.parametrize(
     ("variable", "message"),
     [

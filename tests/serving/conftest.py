@@ -18,7 +18,7 @@ from ghirbal.devstack.install import why_no_triton
 from ghirbal.models.format.folder import BUNDLED, read_manifest, write_manifest
 from ghirbal.models.format.manifest import Calibration
 from ghirbal.models.triton.entry import write_entry
-from ghirbal.schema import LANGUAGES, TASKS
+from ghirbal.schema import LANGUAGES
 
 REPOSITORY = Path(__file__).parents[2] / "triton_repo"
 
@@ -41,7 +41,7 @@ def copy_model(folder, shift=0.0):
     shutil.copytree(BUNDLED / "compact", folder, dirs_exist_ok=True)
     manifest = read_manifest(folder)
     calibration = {language: {} for language in LANGUAGES}
-    for language, task in product(LANGUAGES, TASKS):
+    for language, task in product(LANGUAGES, ["offensive", "hate"]):
         old = manifest.calibration.get(language, {}).get(task, Calibration())
         calibration[language][task] = old.model_copy(update={"bias": old.bias + shift})
     write_manifest(folder, manifest.model_copy(update={"calibration": calibration, "sieve": {}}))

@@ -11,13 +11,13 @@ from typer.testing import CliRunner
 from ghirbal import GhirbalError
 from ghirbal.cli import app
 from ghirbal_training.data import download
-from ghirbal_training.data.download import SOURCES, Origin, Source
+from ghirbal_training.data.download import SOURCES, Origin, Provenance
 
 
 def source(licensed=True, **origin):
     files = {"posts.csv": hashlib.sha256(b"text\nhi\n").hexdigest()}
     origins = (Origin(repository="owner/corpus", commit="abc", files=files, **origin),)
-    return Source(terms="Some terms.", licensed=licensed, credit="Its authors", origins=origins)
+    return Provenance(terms="Some terms.", licensed=licensed, credit="Its authors", origins=origins)
 
 
 @pytest.fixture

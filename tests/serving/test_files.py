@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ghirbal import GhirbalError, Settings
 from ghirbal.errors import BadRecordError
-from ghirbal.files import Reading, read_posts, read_rows
+from ghirbal.files import ReadOptions, read_posts, read_rows
 from ghirbal.pipeline.parse import MAX_RECORD_BYTES
 
 POSTS = [("7", "صباح الخير"), ("8", 'he said "no", twice')]
@@ -17,19 +17,19 @@ CSV = 'id,text\n7,صباح الخير\n8,"he said ""no"", twice"\n'
 JSONL = '{"id": 7, "text": "صباح الخير"}\n{"id": 8, "text": "he said \\"no\\", twice"}\n'
 
 
-def outcomes(path, settings=None, **reading):
+def outcomes(path, settings=None, **options):
     """A post as its id and text; a bad row as its number and cause."""
     return [
         (number, post.cause) if isinstance(post, BadRecordError) else (post.id, post.text)
-        for number, post in read_posts(path, settings or Settings(), Reading(**reading))
+        for number, post in read_posts(path, settings or Settings(), ReadOptions(**options))
     ]
 
 
 @pytest.fixture
 def read(tmp_path):
-    def write_and_read(name, content, settings=None, **reading):
+    def write_and_read(name, content, settings=None, **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return outcomes(tmp_path / name, settings, **reading)
+        return outcomes(tmp_path / name, settings, **options)
 
     return write_and_read
 

@@ -40,12 +40,12 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    dice, path = random.Random(0), tmp_path_factory.mktemp("corpus") / "posts.jsonl"
+    rng, path = random.Random(0), tmp_path_factory.mktemp("corpus") / "posts.jsonl"
     with path.open("w") as file:
         for _ in range(3000):
-            kind = dice.choice(["none", "none", *SIGNS])
-            words = dice.choices(PLAIN, k=dice.randint(4, 9)) + SIGNS[kind]
-            dice.shuffle(words)
+            kind = rng.choice(["none", "none", *SIGNS])
+            words = rng.choices(PLAIN, k=rng.randint(4, 9)) + SIGNS[kind]
+            rng.shuffle(words)
             hate = kind in ("race", "gender")
             row = {"offensive": int(kind != "none"), "hate": int(hate), "category": kind if hate else None}
             print(json.dumps({"text": " ".join(words)} | row), file=file)

@@ -98,5 +98,5 @@ def test_every_template_is_filled():
 
 
 def test_arabizi_is_spelt_in_the_usual_ways():
-    dice = random.Random(0)
-    assert {"barcha", "barsha"} <= {to_arabizi("برشة", dice) for _ in range(300)}
+    rng = random.Random(0)
+    assert {"barcha", "barsha"} <= {to_arabizi("برشة", rng) for _ in range(300)}

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoModel
 
 from ghirbal import GhirbalError
-from ghirbal.models.format.architecture import HeadKind
+from ghirbal.models.format.architecture import ClassifierKind
 from ghirbal.models.nn.network import Network
 from ghirbal.models.nn.readout import Ensemble
 from ghirbal.text.ngrams import Ngrams
@@ -51,7 +51,7 @@ def test_the_lean_encoder_gives_the_first_token_that_transformers_does(encoder):
     assert torch.allclose(ours, AutoModel.from_pretrained(encoder)(ids).last_hidden_state[:, :1], atol=1e-5)
 
 
-@pytest.mark.parametrize("head", typing.get_args(HeadKind))
+@pytest.mark.parametrize("head", typing.get_args(ClassifierKind))
 @pytest.mark.parametrize("layers", [0, 2])
 def test_padding_changes_no_heads_answer(encoder, head, layers):
     network = start(Recipe(encoder=str(encoder), head=head, layers=layers, pooling="mean"))[0].eval()

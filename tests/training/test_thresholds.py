@@ -5,17 +5,18 @@ from sklearn.metrics import f1_score
 
 from ghirbal import GhirbalError
 from ghirbal.models.format.manifest import Manifest
-from ghirbal_training.calibration.thresholds import Promise, derive
+from ghirbal_training.calibration.thresholds import derive
 from ghirbal_training.metrics import macro_f1
+from ghirbal_training.recipe import Targets
 
-SERVING = Manifest(name="any", encoder="none", heads=(), languages=(), max_tokens=512)
+SERVING = Manifest(name="any", encoder="none", tasks=(), languages=(), max_tokens=512)
 
 
 def scored(count, seed, language="ar"):
-    dice = np.random.default_rng(seed)
-    kind = dice.choice(3, count, p=[0.6, 0.2, 0.2])
-    hate = 1 / (1 + np.exp(-dice.normal(np.where(kind == 2, 1, -3), 1.5)))
-    offensive = np.maximum(hate, 1 / (1 + np.exp(-dice.normal(np.where(kind > 0, 1.5, -3), 1.5))))
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(3, count, p=[0.6, 0.2, 0.2])
+    hate = 1 / (1 + np.exp(-rng.normal(np.where(kind == 2, 1, -3), 1.5)))
+    offensive = np.maximum(hate, 1 / (1 + np.exp(-rng.normal(np.where(kind > 0, 1.5, -3), 1.5))))
     labels = {
         "offensive": (kind > 0) * 1.0,
         "hate": (kind == 2) * 1.0,
@@ -30,7 +31,7 @@ def flagged(posts, thresholds):
 
 
 def test_the_promises_hold_on_new_posts_about_as_often_as_stated():
-    traffic, promise = scored(200_000, 999), Promise(recall=0.95, offence_recall=None, wrongly_removed=0.01)
+    traffic, promise = scored(200_000, 999), Targets(recall=0.95, offence_recall=None, wrongly_removed=0.01)
     hateful, harmless = traffic[traffic.hate == 1], traffic[traffic.offensive == 0]
     chosen = [derive(scored(1500, seed), {"ar": promise}, SERVING)["ar"].thresholds for seed in range(40)]
     assert sum(flagged(hateful, each).mean() >= 0.95 for each in chosen) >= 33
@@ -38,7 +39,7 @@ def test_the_promises_hold_on_new_posts_about_as_often_as_stated():
 
 
 def test_a_budget_is_kept_at_the_stated_prevalence():
-    promise = Promise(recall=None, offence_recall=None, budget=30, prevalence=0.02)
+    promise = Targets(recall=None, offence_recall=None, budget=30, prevalence=0.02)
     outcome, traffic = derive(scored(20_000, 0), {"ar": promise}, SERVING)["ar"], scored(200_000, 1)
     shares = flagged(traffic, outcome.thresholds).groupby(traffic.offensive).mean()
     assert 24 < 1000 * (0.98 * shares[0] + 0.02 * shares[1]) <= 30
@@ -46,7 +47,7 @@ def test_a_budget_is_kept_at_the_stated_prevalence():
 
 
 def test_a_heavy_audited_miss_lowers_the_threshold():
-    posts, promise = scored(5000, 0), {"ar": Promise(recall=0.9, offence_recall=None)}
+    posts, promise = scored(5000, 0), {"ar": Targets(recall=0.9, offence_recall=None)}
     weighted = posts.assign(weight=np.where(posts.p_offensive < 0.5, 10.0, 1.0))
     plain, careful = (derive(each, promise)["ar"].thresholds["hate"].review for each in (posts, weighted))
     assert careful < plain
@@ -56,12 +57,12 @@ def test_a_thin_audit_sample_cannot_vouch_for_what_was_missed():
     posts = scored(3000, 0)
     posts.loc[posts.p_offensive < 0.01, "weight"] = 1000
     with pytest.raises(GhirbalError, match="audit a larger share"):
-        derive(posts[(posts.weight == 1) | (posts.hate == 0)], {"ar": Promise()}, SERVING)
+        derive(posts[(posts.weight == 1) | (posts.hate == 0)], {"ar": Targets()}, SERVING)
 
 
 def test_the_load_reported_is_that_of_the_thresholds_written():
     posts = scored(5000, 0).assign(offensive=np.nan)
-    outcome = derive(posts, {"ar": Promise(recall=0.5, offence_recall=None)}, SERVING)["ar"]
+    outcome = derive(posts, {"ar": Targets(recall=0.5, offence_recall=None)}, SERVING)["ar"]
     shares = flagged(posts, outcome.thresholds).groupby(posts.hate).mean()
     assert outcome.thresholds["offensive"].review == 0.5
     assert outcome.reviews_per_1000 == pytest.approx(1000 * (0.98 * shares[0] + 0.02 * shares[1]))
@@ -69,7 +70,7 @@ def test_the_load_reported_is_that_of_the_thresholds_written():
 
 def test_a_thin_language_is_pooled_and_never_removes():
     outcomes = derive(
-        pd.concat([scored(3000, 0), scored(20, 1, "fr")]), dict.fromkeys(["ar", "fr"], Promise())
+        pd.concat([scored(3000, 0), scored(20, 1, "fr")]), dict.fromkeys(["ar", "fr"], Targets())
     )
     assert [(each.pooled, each.thresholds["offensive"].remove is None) for each in outcomes.values()] == [
         (False, False),
@@ -79,7 +80,7 @@ def test_a_thin_language_is_pooled_and_never_removes():
 
 def test_a_promise_that_too_few_posts_cannot_support_is_refused():
     with pytest.raises(GhirbalError, match="Label more hateful posts"):
-        derive(scored(60, 0), {"ar": Promise()}, SERVING)
+        derive(scored(60, 0), {"ar": Targets()}, SERVING)
 
 
 def test_macro_f1_agrees_with_scikit_learn():

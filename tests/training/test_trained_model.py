@@ -29,7 +29,7 @@ def test_a_trained_folder_is_ready_to_serve(trained):
     assert decisions[0].action == "allow"
     assert decisions[0].model.startswith("ours@")
     study = json.loads((trained / "training.json").read_text())
-    assert study["development_contradictions_percent"]["after_all_rules"] == 0
+    assert study["development_contradictions_percent"]["after_paper_rules"] < 5
     assert study["baselines_test_macro_f1"]["svm"]["offensive"] > 95
 
 

@@ -4,28 +4,27 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from pydantic import ValidationError
 from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification
 
 from ghirbal.errors import GhirbalError
-from ghirbal.models.format.architecture import Head
-from ghirbal.models.format.manifest import Manifest
+from ghirbal.models.format.architecture import Task
+from ghirbal.models.format.manifest import CORE_HEADS, Manifest
 from ghirbal.models.nn.readout import read_out
 from ghirbal.schema import CATEGORIES, LANGUAGES
-from ghirbal_training.calibration.defaults import calibrate
-from ghirbal_training.calibration.thresholds import Promise
-from ghirbal_training.fit.pretrained import from_hub
+from ghirbal_training.calibration.defaults import set_defaults
+from ghirbal_training.hub import from_hub
+from ghirbal_training.recipe import Targets
 from ghirbal_training.train import model_name, publish, write_encoder
 
 
 class _Mapped(nn.Module):
-    def __init__(self, classifier: nn.Module, head: Head) -> None:
+    def __init__(self, classifier: nn.Module, head: Task) -> None:
         super().__init__()
         self.classifier, self.head = classifier, head
 
     def forward(self, ids: Tensor) -> Tensor:
-        return read_out({"labels": self.head}, {"labels": self.classifier(input_ids=ids).logits})
+        return read_out(CORE_HEADS, {"labels": self.head}, {"labels": self.classifier(input_ids=ids).logits})
 
 
 def import_classifier(source: str, mapping: dict[str, str], dev: pd.DataFrame, out: Path) -> Manifest:
@@ -37,18 +36,18 @@ def import_classifier(source: str, mapping: dict[str, str], dev: pd.DataFrame, o
     manifest = Manifest(
         name=model_name(out, source),
         encoder=source,
-        heads=head.gives,
+        tasks=head.gives,
         languages=tuple(language for language in LANGUAGES if (dev.language == language).mean() > 0.01),
         # RoBERTa's first two positions are not for text.
         max_tokens=min(getattr(config, "max_position_embeddings", 512), 512) - 2,
     )
     with tempfile.TemporaryDirectory() as folder:
         write_encoder(Path(folder), manifest, _Mapped(classifier, head), tokenizer, dev)
-        calibrate(Path(folder), dev, dict.fromkeys(LANGUAGES, Promise()))
+        set_defaults(Path(folder), dev, dict.fromkeys(LANGUAGES, Targets()))
         return publish(Path(folder), out)
 
 
-def _head(labels: list[str], mapping: dict[str, str], problem: str | None) -> Head:
+def _head(labels: list[str], mapping: dict[str, str], problem: str | None) -> Task:
     multi_label = problem == "multi_label_classification" or len(labels) == 1
     meanings = [mapping.get(label, "none") for label in labels]
     if set(mapping) - set(labels) or set(meanings) == {"none"} or not (multi_label or "none" in meanings):
@@ -57,9 +56,6 @@ def _head(labels: list[str], mapping: dict[str, str], problem: str | None) -> He
         )
     named = set(meanings) & set(CATEGORIES)
     gives = ["offensive", *["hate"] * bool(named or "hate" in meanings), *["category"] * bool(named)]
-    try:
-        return Head.model_validate(
-            {"labels": labels, "multi_label": multi_label, "meanings": meanings, "gives": gives}
-        )
-    except ValidationError:
-        raise GhirbalError(f"A label means offensive, hate or one of: {', '.join(CATEGORIES)}.") from None
+    if set(meanings) - {"none", "offensive", "hate", *CATEGORIES}:
+        raise GhirbalError(f"A label means offensive, hate or one of: {', '.join(CATEGORIES)}.")
+    return Task(labels=tuple(labels), multi_label=multi_label, meanings=tuple(meanings), gives=tuple(gives))

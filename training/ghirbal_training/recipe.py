@@ -3,22 +3,32 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from ghirbal.errors import GhirbalError, describe_invalid
-from ghirbal.models.format.architecture import HeadKind, Pooling
-from ghirbal.models.format.manifest import Normalisation, Part
+from ghirbal.models.format.architecture import ClassifierKind, Pooling, Task
+from ghirbal.models.format.manifest import CORE_HEADS, Head, Part, check_heads
 from ghirbal.schema import Language
 from ghirbal.settings import read_toml
-from ghirbal_training.calibration.thresholds import Promise
-from ghirbal_training.tasks import HEADS
+from ghirbal.text.rewriting import Normalisation
+from ghirbal_training.tasks import tasks_for
 
 RECIPES = Path(__file__).parent / "recipes"
 
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
-class Share(Part):
+
+class CorpusUse(Part):
     """How much of a corpus's training split is used, and how much each post counts."""
 
     weight: PositiveFloat = 1.0
@@ -45,15 +55,28 @@ class Translate(Part):
     prefix: str = ""
 
 
+class Targets(Part):
+    """With both a recall and a budget, the budget is a cap. `budget` is reviews for each 1,000 posts."""
+
+    recall: Fraction | None = 0.95
+    offence_recall: Fraction | None = 0.85
+    budget: float | None = Field(None, gt=0, lt=1000)
+    wrongly_removed: Fraction = 0.005
+    prevalence: Fraction = 0.02
+    confidence: float = Field(0.9, ge=0.5, lt=1)
+
+
 class Recipe(Part):
     encoder: str
     layers: int | None = Field(None, ge=0)
     vocabulary: PositiveInt | None = None
     pooling: Pooling = "first"
-    head: HeadKind = "mlp"
+    head: ClassifierKind = "mlp"
     tasks: dict[str, PositiveFloat] = {"offensive": 1.0, "hate": 1.0, "category": 1.0}
+    # Heads beside the core three, or changes to those. Each is also a task, of weight 1 unless `tasks` says more.
+    heads: dict[str, dict[str, Any]] = {}
 
-    corpora: dict[str, Share] = {}
+    corpora: dict[str, CorpusUse] = {}
     # The corpora, with weights, whose development splits choose checkpoints and thresholds. Unset: `corpora`.
     development: dict[str, PositiveFloat] = {}
     licensed_only: bool = False
@@ -84,7 +107,11 @@ class Recipe(Part):
     sieve: bool = False
     # Text for the vocabulary and the sieve. Its labels, if it has any, are not used.
     unlabelled: dict[str, PositiveInt] = {}
-    promise: dict[Language | Literal["all"], Promise] = {}
+    targets: dict[Language | Literal["all"], Targets] = Field(
+        {}, validation_alias=AliasChoices("targets", "promise")
+    )
+    # The papers' side measurements. Baselines turn them on too.
+    study: bool = False
     baselines: tuple[Literal["naive-bayes", "svm", "random-forest", "logistic-regression"], ...] = ()
 
     @field_validator("batch_size", "rate", mode="before")
@@ -92,18 +119,34 @@ class Recipe(Part):
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [value]
 
-    @field_validator("tasks", "further_tuning")
-    @classmethod
-    def _known_tasks(cls, tasks: Any) -> Any:
-        if unknown := set(tasks) - set(HEADS):
-            raise ValueError(f"{', '.join(sorted(unknown))} is not among the tasks: {', '.join(HEADS)}")
-        return tasks
+    @property
+    def declared_heads(self) -> tuple[Head, ...]:
+        core = {head.name: head.model_dump() for head in CORE_HEADS}
+        return tuple(
+            Head.model_validate(core.get(name, {"name": name}) | self.heads.get(name, {}))
+            for name in core | self.heads
+        )
+
+    @property
+    def task_weights(self) -> dict[str, float]:
+        return self.tasks | {
+            head.name: self.tasks.get(head.name, 1.0) for head in self.declared_heads[len(CORE_HEADS) :]
+        }
+
+    @property
+    def trained_tasks(self) -> dict[str, Task]:
+        known = tasks_for(self.declared_heads)
+        return {name: known[name] for name in self.task_weights}
 
     @model_validator(mode="after")
     def _can_moderate(self) -> Self:
-        if all(HEADS[task].gives == ("aspect",) for task in self.tasks):
+        check_heads(self.declared_heads)
+        known = tasks_for(self.declared_heads)
+        if unknown := set(self.tasks) - set(known):
+            raise ValueError(f"{', '.join(sorted(unknown))} is not among the tasks: {', '.join(known)}")
+        if all(known[task].gives == ("aspect",) for task in self.tasks):
             raise ValueError("tasks needs one that tells abuse from harmless posts, such as offensive")
-        if not set(self.further_tuning) <= self.tasks.keys():
+        if not set(self.further_tuning) <= self.task_weights.keys():
             raise ValueError("further_tuning names a task that is not in tasks")
         return self
 

@@ -13,29 +13,28 @@ from torch import nn
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.architecture import Head
+from ghirbal.models.format.architecture import Task
 from ghirbal.models.format.manifest import Aspect, Manifest
 from ghirbal.models.triton.entry import write_entry
-from ghirbal.schema import CATEGORIES, LANGUAGES, TASKS
+from ghirbal.schema import CATEGORIES, LANGUAGES
 from ghirbal.text.rewriting import Rewriter
-from ghirbal_training.calibration.defaults import calibrate
-from ghirbal_training.calibration.thresholds import Promise
+from ghirbal_training.calibration.defaults import set_defaults
 from ghirbal_training.data.prepare import Prepared, dictionary, prepare
 from ghirbal_training.export.onnx import export
 from ghirbal_training.fit.loop import Examples
 from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.fit.search import search
 from ghirbal_training.linear import Features
-from ghirbal_training.papers.study import study
-from ghirbal_training.recipe import Recipe
+from ghirbal_training.recipe import Recipe, Targets
 
-STUDY = "training.json"
+RECORD = "training.json"
 _RANGE_SAMPLES = 600
 # Changing these leaves the checkpoints of an earlier run usable.
 _AFTER_FITTING = {
     "ngrams",
     "sieve",
-    "promise",
+    "targets",
+    "study",
     "baselines",
     "ensemble",
     "gpu_weights",
@@ -64,7 +63,8 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
     manifest = Manifest(
         name=name,
         encoder=recipe.encoder,
-        heads=tuple(recipe.tasks),
+        tasks=tuple(recipe.task_weights),
+        heads=recipe.declared_heads,
         languages=tuple(language for language in LANGUAGES if (seen.language == language).mean() > 0.01),
         max_tokens=shape.positions,
         aspects=aspects_of(shape.heads),
@@ -78,9 +78,14 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
     if words:
         (stage / files.SPELLING).write_text(json.dumps(words))
     if manifest.ngrams:
-        _write_ngrams(stage, posts.train)
+        _write_ngrams(stage, posts.train, manifest.binary_heads)
     _calibrate(stage, recipe, posts)
-    (stage / STUDY).write_text(json.dumps(study(model, dev, posts, recipe), indent=1) + "\n")
+    record = {"recipe": recipe.model_dump(mode="json", exclude_defaults=True)}
+    if recipe.study or recipe.baselines:
+        from ghirbal_training.papers.study import study
+
+        record |= study(model, dev, posts, recipe)
+    (stage / RECORD).write_text(json.dumps(record, indent=1) + "\n")
     return publish(stage, out)
 
 
@@ -93,7 +98,7 @@ def model_name(out: Path, source: str) -> str:
     )
 
 
-def aspects_of(heads: dict[str, Head]) -> dict[str, Aspect]:
+def aspects_of(heads: dict[str, Task]) -> dict[str, Aspect]:
     return {
         name: Aspect(labels=head.labels, multi_label=head.multi_label)
         for name, head in heads.items()
@@ -128,7 +133,7 @@ def check_destination(out: Path) -> None:
 def publish(stage: Path, out: Path) -> Manifest:
     """The manifest goes first and comes back last, so that a half-copied folder is never taken for a model."""
     out.mkdir(parents=True, exist_ok=True)
-    for name in (files.MANIFEST, *files.CONTENTS, STUDY):
+    for name in (files.MANIFEST, *files.CONTENTS, RECORD):
         (out / name).unlink(missing_ok=True)
     for path in sorted(stage.iterdir(), key=lambda path: path.name == files.MANIFEST):
         # A copy gets the usual permissions. safetensors writes files that only their owner, not Triton, can read.
@@ -140,18 +145,18 @@ def publish(stage: Path, out: Path) -> Manifest:
 
 def _run_id(recipe: Recipe, posts: pd.DataFrame, tokenizer: Tokenizer) -> str:
     rows = pd.util.hash_pandas_object(
-        posts[["text", "weight", "offensive", "hate", "category"]].astype(str), index=False
+        posts[["text", "weight", *(head.name for head in recipe.declared_heads)]].astype(str), index=False
     )
     settings = recipe.model_dump_json(exclude=_AFTER_FITTING, exclude_defaults=True)
     return hashlib.sha256(f"{settings} {rows.sum()} {tokenizer.to_str()}".encode()).hexdigest()[:12]
 
 
-def _write_ngrams(stage: Path, posts: pd.DataFrame) -> None:
+def _write_ngrams(stage: Path, posts: pd.DataFrame, heads: list[str]) -> None:
     log.info("fitting n-grams")
     posts = posts.drop_duplicates(["corpus", "text"])
     features = Features(posts.text.tolist(), bits=20)
     tasks = features.model(
-        [features.fit(posts[task].to_numpy(), posts.weight.to_numpy(), 4) for task in TASKS]
+        [features.fit(posts[head].to_numpy(), posts.weight.to_numpy(), 4) for head in heads]
     )
     hateful = posts[posts.category.isin(CATEGORIES)] if posts.category.isin(CATEGORIES).any() else posts[:1]
     features = Features(hateful.text.tolist(), bits=17)
@@ -164,9 +169,9 @@ def _write_ngrams(stage: Path, posts: pd.DataFrame) -> None:
 
 def _calibrate(stage: Path, recipe: Recipe, posts: Prepared) -> None:
     log.info("calibrating")
-    promises = {
-        language: recipe.promise.get(language, recipe.promise.get("all", Promise())) for language in LANGUAGES
+    targets = {
+        language: recipe.targets.get(language, recipe.targets.get("all", Targets())) for language in LANGUAGES
     }
-    calibrate(
-        stage, posts.dev, promises, pd.concat([posts.train, posts.unlabelled]) if recipe.sieve else None
+    set_defaults(
+        stage, posts.dev, targets, pd.concat([posts.train, posts.unlabelled]) if recipe.sieve else None
     )

@@ -5,33 +5,17 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 import orjson
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, PlainSerializer
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, GetCoreSchemaHandler, PlainSerializer
 
 SCHEMA_VERSION = 1
 
 Action = Literal["allow", "review", "remove"]
-Task = Literal["offensive", "hate"]
 Category = Literal[
     "race", "religion", "ideology", "disability", "social_class", "gender", "sexual_orientation", "other"
 ]
 Language = Literal["ar", "aeb", "ar-Latn", "en", "fr", "und"]
-Reason = Literal[
-    "no_text",
-    "text_too_long",
-    "model_failed",
-    "unsupported_language",
-    "offensive_above_review",
-    "hate_above_review",
-    "offensive_above_remove",
-    "hate_above_remove",
-    "translation_above_review",
-    "review_term",
-    "never_remove_term",
-    "category_rule",
-]
 
 ACTIONS: tuple[Action, ...] = get_args(Action)
-TASKS: tuple[Task, ...] = get_args(Task)
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 LANGUAGES: tuple[Language, ...] = get_args(Language)
 
@@ -59,22 +43,40 @@ class Post:
     passthrough: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(slots=True)
-class Labels:
-    offensive: bool
-    hate: bool
-    category: Category | None
+class ByHead(dict[str, Any]):
+    """A value for each of a model's heads. `scores["hate"]` and `scores.hate` are the same."""
+
+    __slots__ = ()
+    _values: Any
+
+    def __getattr__(self, head: str) -> Any:
+        try:
+            return self[head]
+        except KeyError:
+            raise AttributeError(f"the model has no head '{head}'") from None
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type, handler: GetCoreSchemaHandler) -> Any:
+        return handler(Annotated[dict[str, cls._values], AfterValidator(cls)])  # type: ignore[name-defined]
 
 
-@dataclass(slots=True)
-class Scores:
-    offensive: float
-    hate: float
+class Labels(ByHead):
+    """True or false for a binary head. For a choice, such as `category`, the label or None."""
+
+    __slots__ = ()
+    _values = bool | str | None
+
+
+class Scores(ByHead):
+    """The probability of each binary head."""
+
+    __slots__ = ()
+    _values = float
 
 
 @dataclass(slots=True)
 class Limits:
-    """The scores at which one task sent this post to review or removal. Null turns removal off."""
+    """The scores at which one head sent this post to review or removal. Null turns removal off."""
 
     review: float
     remove: float | None
@@ -86,7 +88,7 @@ class Decision:
     decision_id: str
     post_id: str
     action: Action
-    reasons: list[Reason]
+    reasons: list[str]
     language: str
     labels: Labels | None
     scores: Scores | None
@@ -94,20 +96,18 @@ class Decision:
     policy: str
     decided_at: str
     source: Source | None
-    thresholds: dict[Task, Limits] | None = None
+    thresholds: dict[str, Limits] | None = None
     aspects: dict[str, list[str]] | None = None
+    # orjson leaves out a field whose name starts with an underscore. Only flags carry this one.
+    _priority: float = 0.0
 
     def to_json(self) -> bytes:
         return orjson.dumps(self)
 
     @property
     def priority(self) -> float:
-        """Higher comes first: posts labelled hate from 2 to 3, unscored posts at 1.5, all else from 0 to 1."""
-        if self.scores is None or self.labels is None:
-            return 1.5
-        if self.labels.hate:
-            return round(2 + self.scores.hate, 4)
-        return self.scores.offensive
+        """A flag's place in the queue, from 0 to 3. Higher comes first."""
+        return self._priority
 
 
 Kind = Literal["flags", "audit"]
@@ -143,7 +143,7 @@ class Flag(Subject):
     reasons: list[str]
     labels: Labels | None
     scores: Scores | None
-    thresholds: dict[Task, Limits] | None = None
+    thresholds: dict[str, Limits] | None = None
     aspects: dict[str, list[str]] | None = None
     text: str | None
     truncated: bool = False

@@ -8,11 +8,14 @@ import tomlkit
 
 from ghirbal import GhirbalError, Moderator
 from ghirbal.schema import LANGUAGES, Language
-from ghirbal_training.calibration.scoring import moderate_posts
-from ghirbal_training.calibration.thresholds import Outcome, Promise, derive
+from ghirbal_training.calibration.thresholds import Outcome, derive
+from ghirbal_training.recipe import Targets
+from ghirbal_training.scoring import moderate_posts
 
 
-def tune(moderator: Moderator, posts: pd.DataFrame, promise: Promise) -> dict[str, dict[Language, Outcome]]:
+def calibrate(
+    moderator: Moderator, posts: pd.DataFrame, target: Targets
+) -> dict[str, dict[Language, Outcome]]:
     """For each model, the languages that it was given posts in. Any other language keeps its thresholds."""
     # Copies of one text are one piece of evidence, however many verdicts a raid produced.
     posts = moderate_posts(moderator, posts[posts.text != ""].drop_duplicates("text", keep="last"))
@@ -20,9 +23,9 @@ def tune(moderator: Moderator, posts: pd.DataFrame, promise: Promise) -> dict[st
     refusals = []
     for manifest in moderator.manifests:
         rows = posts[(posts.model == manifest.tag) & posts.language.isin(LANGUAGES)]
-        promises = {language: promise for language in LANGUAGES if (rows.language == language).any()}
+        targets = {language: target for language in LANGUAGES if (rows.language == language).any()}
         try:
-            outcomes |= {manifest.tag: derive(rows, promises, manifest)} if promises else {}
+            outcomes |= {manifest.tag: derive(rows, targets, manifest)} if targets else {}
         except GhirbalError as error:
             refusals.append(f"{manifest.tag}: {error}")
     if not outcomes:
@@ -43,14 +46,14 @@ def write_policy(outcomes: dict[str, dict[Language, Outcome]], base: Path | None
             # What this command wrote earlier, for the exact model and language, is not the user's choice.
             chosen = [by_name.get("all", {}), by_name.get(language, {}), exact.get("all", {})]
             exact[language] = {
-                task: {
+                head: {
                     "review": each.review,
-                    "remove": "off" if each.remove is None or _off(chosen, task) else each.remove,
+                    "remove": "off" if each.remove is None or _off(chosen, head) else each.remove,
                 }
-                for task, each in outcome.thresholds.items()
+                for head, each in outcome.thresholds.items()
             }
     out.write_text(tomlkit.dumps(policy), encoding="utf-8")
 
 
-def _off(tables: list[dict], task: str) -> bool:
-    return [table[task]["remove"] for table in tables if "remove" in table.get(task, {})][-1:] == ["off"]
+def _off(tables: list[dict], head: str) -> bool:
+    return [table[head]["remove"] for table in tables if "remove" in table.get(head, {})][-1:] == ["off"]

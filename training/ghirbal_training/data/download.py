@@ -30,7 +30,7 @@ class Origin(BaseModel, extra="forbid", frozen=True):
         return f"{host.rstrip('/')}/{urllib.parse.quote(str(path))}"
 
 
-class Source(BaseModel, extra="forbid", frozen=True):
+class Provenance(BaseModel, extra="forbid", frozen=True):
     terms: str
     licensed: bool
     credit: str
@@ -38,12 +38,12 @@ class Source(BaseModel, extra="forbid", frozen=True):
 
 
 SOURCES = {
-    name: Source.model_validate(table)
+    name: Provenance.model_validate(table)
     for name, table in tomllib.loads(Path(__file__).with_name("sources.toml").read_text("utf-8")).items()
 }
 
 
-def download_corpus(source: Source, folder: Path, host: str = GITHUB) -> int:
+def download_corpus(source: Provenance, folder: Path, host: str = GITHUB) -> int:
     """Fetches the files that are absent or altered, and returns how many. No unchecked byte is written."""
     fetched = 0
     for origin in source.origins:

@@ -43,7 +43,7 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
 
     corpora, unlabelled = allowed(recipe.corpora), allowed(recipe.unlabelled)
     development = allowed(recipe.development) or dict.fromkeys(corpora, 1.0)
-    everything = load_corpora([*corpora, *development, *unlabelled], data)
+    everything = load_corpora([*corpora, *development, *unlabelled], data, recipe.declared_heads)
     held_out = everything.key[everything.split != "train"]
 
     def split(corpus: str, name: str, most: int | None = None, weight: float = 1) -> pd.DataFrame:
@@ -54,7 +54,7 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
             and CORPORA[corpus].kind == "labelled"
             and name == "train"
         ):
-            rows = rows[np.any([labels_of(rows, task).notna() for task in recipe.tasks], axis=0)]
+            rows = rows[np.any([labels_of(rows, task).notna() for task in recipe.task_weights], axis=0)]
         rows = rows.sample(frac=1, random_state=recipe.seed)[:most]
         return with_languages(rows.assign(weight=rows.weight * weight))
 
@@ -64,7 +64,10 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
     train = join([split(name, "train", share.most, share.weight) for name, share in corpora.items()])
     dev = join([split(name, "dev", weight=weight) for name, weight in development.items()])
     _require_labels(recipe, train, dev)
-    train, dev = _trust_ordinary(train), as_harmless(dev)
+    train, dev = (
+        as_harmless(_without_rude(train), recipe.declared_heads),
+        as_harmless(dev, recipe.declared_heads),
+    )
     extra = join([split(name, "train", most) for name, most in unlabelled.items()])
     credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
 
@@ -96,14 +99,14 @@ def _require_labels(recipe: Recipe, train: pd.DataFrame, dev: pd.DataFrame) -> N
             "None of its corpora states a licence, or they are" if recipe.licensed_only else "Its corpora are"
         )
         raise GhirbalError(f"The recipe has no posts to train and choose on. {cause} too small to split.")
-    for task in recipe.tasks:
+    for task in recipe.task_weights:
         if labels_of(train, task).nunique() < 2:
             raise GhirbalError(
                 f"The training posts have no labels that tell '{task}' apart. Add some, or drop the task with --set."
             )
 
 
-def _trust_ordinary(train: pd.DataFrame) -> pd.DataFrame:
+def _without_rude(train: pd.DataFrame) -> pd.DataFrame:
     """Ordinary posts count as harmless, but for the few that the labelled corpora's n-grams find rude."""
     ordinary = train.kind == "ordinary"
     if not ordinary.any():
@@ -113,7 +116,7 @@ def _trust_ordinary(train: pd.DataFrame) -> pd.DataFrame:
         [features.fit(train.offensive[~ordinary].to_numpy(), train.weight[~ordinary].to_numpy(), 4)]
     )
     rude = model.whole(Ngrams(train.text[ordinary].tolist()))[:, 0] > 0.5
-    return as_harmless(train.drop(train.index[ordinary][rude])).reset_index(drop=True)
+    return train.drop(train.index[ordinary][rude]).reset_index(drop=True)
 
 
 def _translate(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:

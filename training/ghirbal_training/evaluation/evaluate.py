@@ -7,10 +7,10 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from ghirbal import Moderator
-from ghirbal.schema import TASKS
-from ghirbal_training.calibration.scoring import moderate_posts
+from ghirbal.models.format.architecture import Task
 from ghirbal_training.metrics import bootstrap_interval, macro_f1
-from ghirbal_training.tasks import HEADS, labels_of, targets
+from ghirbal_training.scoring import heads_of, moderate_posts
+from ghirbal_training.tasks import labels_of, targets, tasks_for
 
 REPORT_VERSION = 1
 _LEAST_POSTS = 30
@@ -19,15 +19,11 @@ _BINS = 10
 
 
 def evaluate(moderator: Moderator, posts: pd.DataFrame) -> dict[str, Any]:
-    posts = moderate_posts(moderator, posts)
+    posts, heads = moderate_posts(moderator, posts), heads_of(moderator)
     aspects = pd.DataFrame(
         [{name: "+".join(labels) for name, labels in each.items()} for each in posts.said_aspects]
     )
-    said = aspects.set_index(posts.index).assign(
-        offensive=posts.said_offensive.astype(float),
-        hate=posts.said_hate.astype(float),
-        category=posts.said_category,
-    )
+    said = aspects.set_index(posts.index).assign(**{head.name: posts[f"said_{head.name}"] for head in heads})
     groups = []
     for corpus, rows in posts.groupby("corpus", sort=False):
         by_language = [
@@ -36,7 +32,9 @@ def evaluate(moderator: Moderator, posts: pd.DataFrame) -> dict[str, Any]:
             if _LEAST_POSTS <= len(part) < len(rows)
         ]
         for language, part in [("all", rows), *by_language]:
-            tasks = {task: _task(part, said.loc[part.index], task) for task in HEADS}
+            tasks = {
+                name: _task(part, said.loc[part.index], name, task) for name, task in tasks_for(heads).items()
+            }
             groups.append(
                 {"corpus": corpus, "language": language, "posts": len(part), "actions": _actions(part)}
                 | {"tasks": {task: figures for task, figures in tasks.items() if figures}}
@@ -68,22 +66,22 @@ def _actions(posts: pd.DataFrame) -> dict[str, dict[str, float]]:
     }
 
 
-def _task(posts: pd.DataFrame, said: pd.DataFrame, task: str) -> dict[str, Any] | None:
+def _task(posts: pd.DataFrame, said: pd.DataFrame, task: str, kind: Task) -> dict[str, Any] | None:
     truth, answers = labels_of(posts, task), labels_of(said, task)
     # A corpus that names no categories still says "none" of its harmless posts: that is not a test of categories.
     partial = task in ("category", "three_way", "seven_way") and truth[posts.hate == 1].isna().all()
     if truth.nunique() < 2 or answers.isna().all() or partial:
         return None
-    wanted, chosen = targets(posts, task), targets(said, task) > 0.5
+    wanted, chosen = targets(posts, task, kind), targets(said, task, kind) > 0.5
     figures = {
         "posts": int(truth.notna().sum()),
         "macro_f1": round(macro_f1(wanted, chosen), 1),
         "interval": bootstrap_interval(wanted, chosen),
     }
-    if task in TASKS:
+    if f"p_{task}" in posts:
         truth, answers = (labels.map({0: "no", 1: "yes"}) for labels in (truth, answers))
         figures |= _curves(posts[truth.notna()], task)
-    if task in TASKS or not HEADS[task].multi_label:
+    if f"p_{task}" in posts or not kind.multi_label:
         figures["confusion"] = pd.crosstab(truth, answers).to_dict("index")
     return figures
 

@@ -69,8 +69,8 @@ def fit_identifier(posts: pd.DataFrame) -> LinearModel:
         posts[posts.split == "train"].sample(frac=1, random_state=0).groupby("corpus").head(_MOST_A_CORPUS)
     )
     # Arabizi is the largest store of Tunisian words. Respelt, it shows the dialect on other topics.
-    dice, arabizi = Random(0), posts[(posts.language == "ar-Latn") & posts.corpus.str.startswith("tuni")]
-    respelt = arabizi.assign(text=[from_arabizi(text, dice) for text in arabizi.text], language="aeb")
+    rng, arabizi = Random(0), posts[(posts.language == "ar-Latn") & posts.corpus.str.startswith("tuni")]
+    respelt = arabizi.assign(text=[from_arabizi(text, rng) for text in arabizi.text], language="aeb")
     posts = pd.concat([posts, respelt[:_MOST_A_CORPUS]])
     # Corpora differ in their emoji and punctuation, and in their length, more than languages do.
     words = posts.text.str.replace("[^a-z0-9'\u0621-\u064a]+", " ", regex=True).str.split()

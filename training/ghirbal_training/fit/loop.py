@@ -19,12 +19,12 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from ghirbal.models.nn.network import Network
+from ghirbal_training.hub import DEVICE
 from ghirbal_training.metrics import macro_f1
 from ghirbal_training.recipe import Recipe
-from ghirbal_training.tasks import HEADS, choose, targets
+from ghirbal_training.tasks import choose, targets
 
 ALL_TASKS = "all"
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _SAVE_SECONDS = 120
 _LOG_SECONDS = 30
 _BATCHES_SORTED_TOGETHER = 50
@@ -37,15 +37,15 @@ class Examples:
         encodings = tokenizer.encode_batch_fast(posts.text.tolist())
         self.ids = [np.array(encoding.ids[: recipe.max_tokens]) for encoding in encodings]
         self.lengths = np.array([len(ids) for ids in self.ids])
-        self.targets = {task: targets(posts, task) for task in recipe.tasks}
+        self.targets = {name: targets(posts, name, task) for name, task in recipe.trained_tasks.items()}
         self.weights = posts.weight.to_numpy(np.float32)
 
-    def batches(self, size: int, random: np.random.Generator) -> list[np.ndarray]:
+    def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch in random order, with posts of like length together so that little is padding."""
-        order, span = random.permutation(len(self.ids)), size * _BATCHES_SORTED_TOGETHER
+        order, span = rng.permutation(len(self.ids)), size * _BATCHES_SORTED_TOGETHER
         pools = [order[start : start + span] for start in range(0, len(order), span)]
         order = np.concatenate([pool[np.argsort(self.lengths[pool], kind="stable")] for pool in pools])
-        starts = random.permutation(np.arange(0, len(order), size))
+        starts = rng.permutation(np.arange(0, len(order), size))
         return [order[start : start + size] for start in starts]
 
     def inputs(self, rows: np.ndarray, dropout: float = 0.0) -> tuple[Tensor, Tensor]:
@@ -167,9 +167,10 @@ def _learn(
         answers = network(*train.inputs(rows, recipe.token_dropout))
     weights = torch.from_numpy(train.weights[rows]).to(DEVICE)
     loss = torch.zeros((), device=DEVICE)
-    for task, share in recipe.tasks.items():
+    tasks = recipe.trained_tasks
+    for task, share in recipe.task_weights.items():
         logits, wanted = answers[task].float(), torch.from_numpy(train.targets[task][rows]).to(DEVICE)
-        if HEADS[task].multi_label:
+        if tasks[task].multi_label:
             losses = functional.binary_cross_entropy_with_logits(
                 logits, wanted.nan_to_num(), reduction="none"
             ).mean(1)
@@ -188,7 +189,10 @@ def _learn(
 
 def _check(network: Network, dev: Examples, recipe: Recipe, progress: Progress, folder: Path) -> None:
     logits = predict(network.eval(), dev)
-    scores = {task: macro_f1(dev.targets[task], choose(task, logits[task])) for task in recipe.tasks}
+    scores = {
+        name: macro_f1(dev.targets[name], choose(task, logits[name]))
+        for name, task in recipe.trained_tasks.items()
+    }
     scores = {task: round(float(np.nan_to_num(score)), 2) for task, score in scores.items()}
     log.info("development macro-F1", step=progress.step, **scores)
     for task, score in (scores | {ALL_TASKS: sum(scores.values()) / len(scores)}).items():

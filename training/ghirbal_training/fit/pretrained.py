@@ -1,44 +1,28 @@
 """Starts a network from a BERT-family encoder on the Hugging Face hub or on disk."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
-import transformers
 from tokenizers import Tokenizer
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format.architecture import Architecture
 from ghirbal_training.fit import vocabulary
+from ghirbal_training.hub import from_hub
 from ghirbal_training.recipe import Recipe
-from ghirbal_training.tasks import HEADS
 
 _FAMILY = ("bert", "roberta", "xlm-roberta", "camembert")
 _LAYER_PARTS = {
     "query": "attention.self.query",
     "key": "attention.self.key",
     "value": "attention.self.value",
-    "mix": "attention.output.dense",
-    "mix_norm": "attention.output.LayerNorm",
-    "widen": "intermediate.dense",
-    "narrow": "output.dense",
-    "out_norm": "output.LayerNorm",
+    "attention_output": "attention.output.dense",
+    "attention_norm": "attention.output.LayerNorm",
+    "intermediate": "intermediate.dense",
+    "output": "output.dense",
+    "output_norm": "output.LayerNorm",
 }
-
-
-def from_hub(auto_class: Any, name: str) -> tuple[Any, Tokenizer]:
-    """Only safetensors are read: nothing is ever unpickled."""
-    # transformers reports at length on the pre-training heads that an encoder leaves behind.
-    transformers.logging.set_verbosity_error()
-    try:
-        model = auto_class.from_pretrained(name, use_safetensors=True, dtype=torch.float32).eval()
-        tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-    except (OSError, ValueError) as error:
-        raise GhirbalError(f"Cannot load '{name}': {error}") from None
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return model, tokenizer
 
 
 def load_encoder(
@@ -81,6 +65,7 @@ def load_encoder(
         epsilon=config.layer_norm_eps,
         pooling=recipe.pooling,
         head_kind=recipe.head,
-        heads={task: HEADS[task] for task in recipe.tasks},
+        heads=recipe.trained_tasks,
+        declared=recipe.declared_heads,
     )
     return shape, tokenizer, weights

@@ -28,7 +28,7 @@ def search(
     recipe: Recipe,
     folder: Path,
 ) -> Ensemble:
-    candidates: dict[str, list[Candidate]] = {task: [] for task in (*recipe.tasks, ALL_TASKS)}
+    candidates: dict[str, list[Candidate]] = {task: [] for task in (*recipe.task_weights, ALL_TASKS)}
 
     def run(name: str, variant: Recipe, start: Path | None = None) -> None:
         structlog.get_logger().info("starting", run=name, posts=len(train.ids))
@@ -52,7 +52,7 @@ def search(
         run(f"further-{task}", grid[start.parent.name].model_copy(update={"tasks": {task: 1.0}}), start)
 
     members: dict[Path, list[str]] = {}
-    for task in recipe.tasks:
+    for task in recipe.task_weights:
         own = recipe.ensemble or task in recipe.further_tuning
         for candidate in sorted(candidates[task if own else ALL_TASKS], reverse=True)[
             : max(1, recipe.ensemble)

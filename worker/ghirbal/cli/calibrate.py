@@ -43,14 +43,15 @@ def calibrate(
 ) -> None:
     """Derives thresholds from labelled posts, and writes them into a policy."""
     with needs_extra("evaluate"):
-        from ghirbal_training.calibration.calibrate import tune, write_policy
-        from ghirbal_training.calibration.thresholds import Promise
+        from ghirbal_training.calibration.calibrate import calibrate, write_policy
         from ghirbal_training.data.corpora import as_harmless, held_out
+        from ghirbal_training.recipe import Targets
+        from ghirbal_training.scoring import heads_of
 
     if budget is not None and (recall, offence_recall) != (None, None):
         raise GhirbalError("Give a recall or a budget, not both: each decides the other.")
     try:
-        promise = Promise(
+        target = Targets(
             recall=0.95 if (recall, offence_recall, budget) == (None, None, None) else recall,
             offence_recall=offence_recall,
             budget=budget,
@@ -62,7 +63,9 @@ def calibrate(
         raise GhirbalError(f"{describe_invalid(error)}. Write a share as a fraction, such as 0.95.") from None
     settings = load_settings(config, model, policy or (out if out.exists() else None))
     out.parent.mkdir(parents=True, exist_ok=True)
-    outcomes = tune(Moderator(settings), as_harmless(held_out(corpora, data, "dev")), promise)
+    moderator = Moderator(settings)
+    heads = heads_of(moderator)
+    outcomes = calibrate(moderator, as_harmless(held_out(corpora, data, "dev", heads), heads), target)
     write_policy(outcomes, settings.policy, out)
 
     for tag, languages in outcomes.items():

@@ -43,7 +43,7 @@ def printable(text: str) -> str:
 def _details(decision: Decision) -> str:
     details = [decision.language]
     if decision.scores:
-        details += [f"offensive {decision.scores.offensive:.2f}", f"hate {decision.scores.hate:.2f}"]
+        details += [f"{head} {score:.2f}" for head, score in decision.scores.items()]
     if decision.labels and decision.labels.category:
         details.append(decision.labels.category)
     if decision.reasons:

@@ -35,9 +35,11 @@ def evaluate(
         from ghirbal_training.data.corpora import held_out
         from ghirbal_training.evaluation.evaluate import evaluate
         from ghirbal_training.evaluation.report import as_html
+        from ghirbal_training.scoring import heads_of
 
     out.mkdir(parents=True, exist_ok=True)
-    report = evaluate(Moderator(load_settings(config, model, policy)), held_out(corpora, data, split))
+    moderator = Moderator(load_settings(config, model, policy))
+    report = evaluate(moderator, held_out(corpora, data, split, heads_of(moderator)))
     (out / "report.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     (out / "report.html").write_text(as_html(report), encoding="utf-8")
 

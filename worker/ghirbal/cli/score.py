@@ -9,12 +9,11 @@ import typer
 
 from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_settings
 from ghirbal.errors import BadRecordError
-from ghirbal.files import Format, Reading, read_posts
+from ghirbal.files import Format, ReadOptions, read_posts
+from ghirbal.pipeline.batches import Batch
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import ACTIONS, Post
 
-BATCH_POSTS = 4096
-BATCH_CHARS = 1_000_000
 BAD_ROWS_STATUS = 3
 
 
@@ -30,9 +29,9 @@ def score(
     """Writes a decision for each post of a file, in order, as JSON Lines. Exits with 3 if a row was bad."""
     settings = load_settings(config, model, policy)
     run = _Run(Moderator(settings))
-    reading = Reading(form, encoding or Reading.encoding, sheet, before_waiting=run.flush)
+    options = ReadOptions(form, encoding or ReadOptions.encoding, sheet, before_waiting=run.flush)
     try:
-        for number, post in read_posts(file, settings, reading):
+        for number, post in read_posts(file, settings, options):
             if isinstance(post, BadRecordError):
                 run.refuse(number, post)
             else:
@@ -51,15 +50,12 @@ class _Run:
     def __init__(self, moderator: Moderator) -> None:
         self.bad_rows = 0
         self._moderator = moderator
-        self._batch: list[Post] = []
-        self._chars = 0
+        self._batch: Batch[Post] = Batch()
         self._actions: Counter[str] = Counter()
         self._next_line = 100_000
 
     def add(self, post: Post) -> None:
-        self._batch.append(post)
-        self._chars += len(post.text or "")
-        if len(self._batch) >= BATCH_POSTS or self._chars >= BATCH_CHARS:
+        if self._batch.add(post, len(post.text or "")):
             self.flush()
 
     def refuse(self, number: int, error: BadRecordError) -> None:
@@ -67,8 +63,7 @@ class _Run:
         self.report(f"row {number}: {error}\n")
 
     def flush(self) -> None:
-        batch, self._batch, self._chars = self._batch, [], 0
-        if not batch:
+        if not (batch := self._batch.take()):
             return
         decisions = self._moderator.moderate(batch)
         sys.stdout.buffer.write(b"\n".join([decision.to_json() for decision in decisions]) + b"\n")

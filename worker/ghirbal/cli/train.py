@@ -35,7 +35,7 @@ def train(
     """Trains, exports and calibrates a model. Run it again to resume."""
     with needs_extra("train"):
         from ghirbal_training import train as training
-        from ghirbal_training.recipe import Share, load_recipe, parse_overrides
+        from ghirbal_training.recipe import CorpusUse, load_recipe, parse_overrides
 
     options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
     overrides = {key: value for key, value in options.items() if value}
@@ -50,7 +50,7 @@ def train(
     if add:
         development = chosen.development and chosen.development | dict.fromkeys(add, 1.0)
         chosen = chosen.model_copy(
-            update={"corpora": chosen.corpora | dict.fromkeys(add, Share()), "development": development}
+            update={"corpora": chosen.corpora | dict.fromkeys(add, CorpusUse()), "development": development}
         )
     training.check_destination(out)
     manifest = training.train(chosen, training.model_name(out, recipe), data, out, checkpoints.expanduser())

@@ -4,7 +4,7 @@ import math
 import re
 
 from ghirbal.pipeline.moderator import Moderator
-from ghirbal.schema import Decision, Task
+from ghirbal.schema import Decision
 
 MAX_OMISSIONS = 60
 PASSAGE_CHARS = 500
@@ -16,7 +16,7 @@ SHARE_OF_HIGHEST_SCORE = 0.9
 Span = tuple[int, int]
 
 
-def driving_words(moderator: Moderator, text: str, task: Task) -> list[Span]:
+def driving_words(moderator: Moderator, text: str, task: str) -> list[Span]:
     """Costs one reading of the text, and about MAX_OMISSIONS of its worst passage at most."""
     words = [word.span() for word in re.finditer(rf"\S{{1,{PASSAGE_CHARS}}}", text)]
     if not words:
@@ -51,6 +51,6 @@ def _passages(words: list[Span]) -> list[list[Span]]:
     return passages
 
 
-def _log_odds(decision: Decision, task: Task) -> float:
+def _log_odds(decision: Decision, task: str) -> float:
     score = min(max(getattr(decision.scores, task, 0), 0.01), 0.9999)
     return math.log(score / (1 - score))

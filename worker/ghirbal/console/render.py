@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ghirbal.console.display import direction, pieces, visible
 from ghirbal.console.problem import Problem
-from ghirbal.schema import CATEGORIES, TASKS
+from ghirbal.schema import CATEGORIES
 
 WORDING = {
     language: tomllib.loads((files(__package__) / "wording" / f"{language}.toml").read_text("utf-8"))
@@ -26,7 +26,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"visible": visible, "direction": direction, "pieces": pieces, "count": "{:,}".format}
-_templates.globals |= {"CATEGORIES": CATEGORIES, "TASKS": TASKS}
+_templates.globals |= {"CATEGORIES": CATEGORIES, "TASKS": ("offensive", "hate")}
 
 
 def render(request: Request, template: str, **values: Any) -> HTMLResponse:

@@ -40,7 +40,7 @@ _UNREADABLE = re.compile("[\0-\b\ufffd]")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a file. `before_waiting` is called whenever a pipe has nothing more for now."""
 
     format: Format | None = None
@@ -50,11 +50,11 @@ class Reading:
 
 
 def read_rows(
-    path: Path | str, required: str = "text", reading: Reading | None = None
+    path: Path | str, required: str = "text", options: ReadOptions | None = None
 ) -> Iterator[tuple[int, Row | BadRecordError]]:
     """Rows under case-folded names. Each has `required`; a table's cells are strings, and may be empty."""
     required = column_name(required)
-    for number, record in _records(Path(path), required, reading or Reading()):
+    for number, record in _records(Path(path), required, options or ReadOptions()):
         try:
             yield number, _json_row(record, required) if isinstance(record, bytes) else record
         except BadRecordError as error:
@@ -62,13 +62,13 @@ def read_rows(
 
 
 def read_posts(
-    path: Path | str, settings: Settings, reading: Reading | None = None
+    path: Path | str, settings: Settings, options: ReadOptions | None = None
 ) -> Iterator[tuple[int, Post | BadRecordError]]:
     """A post with no id takes its row's number."""
     columns = settings.model_copy(
         update={"id_field": column_name(settings.id_field), "text_field": column_name(settings.text_field)}
     )
-    for number, record in _records(Path(path), columns.text_field, reading or Reading()):
+    for number, record in _records(Path(path), columns.text_field, options or ReadOptions()):
         try:
             if isinstance(record, BadRecordError):
                 raise record
@@ -93,22 +93,22 @@ def _json_row(record: bytes, required: str) -> Row:
 
 
 def _records(
-    path: Path, required: str, reading: Reading
+    path: Path, required: str, options: ReadOptions
 ) -> Iterator[tuple[int, bytes | Row | BadRecordError]]:
-    if not reading.format and path.suffix.lower() in OTHER_SUFFIXES:
+    if not options.format and path.suffix.lower() in OTHER_SUFFIXES:
         raise GhirbalError(f"Cannot read {path.suffix} files. Give JSON Lines, CSV, TSV, xlsx or plain text.")
     try:
-        binary = io.BufferedReader(_Input(path, reading.before_waiting), 2**16)
-        file = io.TextIOWrapper(binary, reading.encoding, errors="replace", newline="")
+        binary = io.BufferedReader(_Input(path, options.before_waiting), 2**16)
+        file = io.TextIOWrapper(binary, options.encoding, errors="replace", newline="")
     except (OSError, LookupError) as error:
         raise GhirbalError(f"Cannot read {path}: {error}") from None
     with file:
-        form = reading.format or SUFFIXES.get(path.suffix.lower()) or _guess(binary.peek(), required, reading)
+        form = options.format or SUFFIXES.get(path.suffix.lower()) or _guess(binary.peek(), required, options)
         rows: Iterator[tuple[int, Row | BadRecordError]]
         if form == "xlsx":
             from ghirbal.files.workbook import read_workbook
 
-            rows = read_workbook(io.BytesIO(binary.read()), required, reading.sheet)
+            rows = read_workbook(io.BytesIO(binary.read()), required, options.sheet)
         elif form in ("csv", "tsv"):
             rows = read_delimited(_lines(file), required)
         elif form == "jsonl" and _INDENTED_ARRAY.match(binary.peek()):
@@ -124,10 +124,10 @@ def _records(
             yield number, row if isinstance(row, BadRecordError) else _readable(row, required)
 
 
-def _guess(start: bytes, required: str, reading: Reading) -> Format:
+def _guess(start: bytes, required: str, options: ReadOptions) -> Format:
     if start.startswith(b"PK\3\4"):
         return "xlsx"
-    lines = [line for line in start.decode(reading.encoding, "replace").splitlines() if line.strip()] or [""]
+    lines = [line for line in start.decode(options.encoding, "replace").splitlines() if line.strip()] or [""]
     if 2 * sum(bool(_JSON_OBJECT.match(line)) for line in lines) >= len(lines):
         return "jsonl"
     # A space tells the post "text, please" from a header.

@@ -9,17 +9,16 @@ import numpy as np
 from ghirbal.errors import GhirbalError, ScoringError
 from ghirbal.models.engines.encoding import TextEncoder
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Calibration, Manifest
+from ghirbal.models.format.manifest import Calibration, Manifest
 from ghirbal.models.scorer import Answer
-from ghirbal.schema import LANGUAGES, TASKS
+from ghirbal.schema import LANGUAGES
 from ghirbal.text.ngrams import Ngrams
 
 _LANGUAGE_ROWS: dict[str, int] = {language: row for row, language in enumerate(LANGUAGES)}
-_TASK_COLUMNS = [OFFENSIVE, HATE]
 
 
 class Evidence(NamedTuple):
-    """The encoder's logits; for each text and task, the terms that a `Calibration` weighs; category logits."""
+    """The encoder's logits; for each text and binary head, the terms that a `Calibration` weighs; category logits."""
 
     logits: np.ndarray
     terms: np.ndarray
@@ -29,6 +28,7 @@ class Evidence(NamedTuple):
 class LocalScorer:
     def __init__(self, folder: Path, device: str = "auto", threads: int = 1, sieve: bool = True) -> None:
         self.manifest = manifest = files.open_manifest(folder)
+        self._binary = manifest.binary_columns
         self._sifts = sieve and bool(manifest.sieve)
         try:
             self._encoder = TextEncoder(folder, manifest, device, threads)
@@ -41,15 +41,15 @@ class LocalScorer:
             [
                 [
                     list(
-                        manifest.calibration.get(language, {}).get(task, Calibration()).model_dump().values()
+                        manifest.calibration.get(language, {}).get(head, Calibration()).model_dump().values()
                     )
-                    for task in TASKS
+                    for head in manifest.binary_heads
                 ]
                 for language in LANGUAGES
             ]
         )
         sieves = [manifest.sieve.get(language) for language in LANGUAGES]
-        self._mesh = np.array(
+        self._sieve_limits = np.array(
             [[each.offensive, each.hate, each.peak] if each else [-np.inf] * 3 for each in sieves]
         )
 
@@ -70,8 +70,8 @@ class LocalScorer:
 
     def evidence(self, texts: Sequence[str], languages: Sequence[str]) -> Evidence:
         logits = self._encoder.logits(texts, languages)
-        terms = np.zeros((len(texts), len(TASKS), len(Calibration.model_fields)))
-        terms[..., 0], terms[..., 1] = 1, logits[:, _TASK_COLUMNS]
+        terms = np.zeros((len(texts), len(self._binary), len(Calibration.model_fields)))
+        terms[..., 0], terms[..., 1] = 1, logits[:, self._binary]
         if not self.linear:
             return Evidence(logits, terms, 0.0)
         ngrams = Ngrams(texts)
@@ -83,9 +83,9 @@ class LocalScorer:
         rest = np.arange(len(texts))
         if self._sifts and len(texts):
             guesses = self.sift(texts)
-            probabilities[:, _TASK_COLUMNS] = sigmoid(guesses[:, :2])
-            probabilities[:, CATEGORY.start] = 1
-            rest = np.flatnonzero((guesses >= self._mesh[languages]).any(1))
+            probabilities[:, self._binary] = sigmoid(guesses[:, :2])
+            probabilities[:, self.manifest.columns["category"].start] = 1
+            rest = np.flatnonzero((guesses >= self._sieve_limits[languages]).any(1))
         if len(rest):
             evidence = self.evidence(
                 [texts[row] for row in rest.tolist()], [LANGUAGES[each] for each in languages[rest]]
@@ -95,16 +95,17 @@ class LocalScorer:
 
 
 def fuse(evidence: Evidence, weights: np.ndarray, manifest: Manifest) -> np.ndarray:
-    logits = evidence.logits.astype(np.float64)
+    logits, columns = evidence.logits.astype(np.float64), manifest.columns
+    probabilities = sigmoid(logits)
+    probabilities[:, manifest.binary_columns] = sigmoid((evidence.terms * weights).sum(2))
+    choices = [head.name for head in manifest.heads if head.kind == "choice"]
+    for name in choices + [name for name, aspect in manifest.aspects.items() if not aspect.multi_label]:
+        probabilities[:, columns[name]] = softmax(logits[:, columns[name]])
     # The n-grams choose among the categories, and leave the share of "none" as the encoder has it.
-    categories = softmax(logits[:, CATEGORY])
-    named = softmax(logits[:, CATEGORY][:, 1:] + manifest.category_ngrams * evidence.categories)
-    parts = [sigmoid((evidence.terms * weights).sum(2)), categories[:, :1], named * (1 - categories[:, :1])]
-    column = CATEGORY.stop
-    for aspect in manifest.aspects.values():
-        own = logits[:, column : (column := column + len(aspect.labels))]
-        parts.append(sigmoid(own) if aspect.multi_label else softmax(own))
-    return np.hstack(parts)
+    category = probabilities[:, columns["category"]]
+    named = logits[:, columns["category"]][:, 1:] + manifest.category_ngrams * evidence.categories
+    category[:, 1:] = softmax(named) * (1 - category[:, :1])
+    return probabilities
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

@@ -1,40 +1,82 @@
-"""What one reading of one window amounts to: scores, labels and an action."""
+"""From a post's predictions to its action and the reasons for it. No other step chooses an action."""
 
 import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ghirbal.models.format.manifest import CATEGORY, HATE, OFFENSIVE, Manifest, Thresholds
-from ghirbal.pipeline.policy import Policy, act_on, limits_for
-from ghirbal.pipeline.reconcile import reconcile_labels, reconcile_scores
-from ghirbal.pipeline.route import Reading
-from ghirbal.schema import ACTIONS, Action, Labels, Language, Limits, Reason, Scores, Task
+from ghirbal.models.format.manifest import ROOT, Manifest
+from ghirbal.pipeline.policy import Policy, limits_for, strictest
+from ghirbal.pipeline.prepare import PreparedPost
+from ghirbal.pipeline.reconcile import reconcile_labels
+from ghirbal.pipeline.route import Prediction
+from ghirbal.schema import ACTIONS, LANGUAGES, Action, Labels, Language, Limits, Scores
+
+# Above any score alone, and below the heads that have a priority of their own.
+UNSCORED_PRIORITY = 1.5
+
+log = logging.getLogger(__name__)
 
 
-class Finding(NamedTuple):
-    action: Action
-    reasons: list[Reason]
-    labels: Labels
-    scores: Scores
-    limits: dict[Task, Limits]
-    reading: Reading
+class ModelRules:
+    """One model's heads and thresholds under a policy, worked out once and not for each post."""
 
-    def severity(self) -> tuple[int, bool, bool, bool, float]:
-        """A post takes its most severe finding. A translation speaks only where it asks for more."""
-        total = self.scores.offensive + self.scores.hate
+    def __init__(self, manifest: Manifest, policy: Policy) -> None:
+        if policy.thresholds and not {manifest.name, manifest.tag} & policy.thresholds.keys():
+            message = "The policy has thresholds for %s but not for %s, whose own defaults apply."
+            log.warning(message, ", ".join(policy.thresholds), manifest.tag)
+        self.manifest, self.columns, self.binary_heads = manifest, manifest.columns, manifest.binary_heads
+        self.choices = [head.name for head in manifest.heads if head.kind == "choice"]
+        self.priorities = {head.name: head.priority for head in manifest.heads if head.priority}
+        self.gravest_first = sorted(
+            self.binary_heads,
+            key=lambda head: (self.priorities.get(head, (0, 0)), head != ROOT),
+            reverse=True,
+        )
+        self.thresholds = {language: policy.thresholds_for(manifest, language) for language in LANGUAGES}
+        self._limits: dict[Language, dict[str, Limits]] = {}
+
+    def limits(self, language: Language, window_count: int) -> dict[str, Limits]:
+        if language not in self._limits:
+            if language not in (*self.manifest.languages, "und"):
+                log.warning("%s was not trained on %s, but is given it.", self.manifest.tag, language)
+            self._limits[language] = limits_for(self.thresholds[language], 1)
         return (
-            ACTIONS.index(self.action),
-            not self.reading.translated,
-            self.labels.hate,
-            self.labels.offensive,
-            total,
+            limits_for(self.thresholds[language], window_count)
+            if window_count > 1
+            else self._limits[language]
         )
 
+
+class Assessment(NamedTuple):
+    """One prediction held to the thresholds of the very model that gave it."""
+
+    action: Action
+    reasons: list[str]
+    labels: Labels
+    scores: Scores
+    limits: dict[str, Limits]
+    prediction: Prediction
+    rules: ModelRules
+
+    def priority(self) -> float:
+        ranked = [
+            round(low + (high - low) * self.scores[head], 4)
+            for head, (low, high) in self.rules.priorities.items()
+            if self.labels[head]
+        ]
+        return max(ranked, default=self.scores[ROOT])
+
+    def severity(self) -> tuple[int, bool, list[bool], float]:
+        """A post takes its most severe assessment. A translation speaks only where it asks for more."""
+        labels = [self.labels[head] for head in self.rules.gravest_first]
+        return ACTIONS.index(self.action), not self.prediction.translated, labels, sum(self.scores.values())
+
     def aspects(self) -> dict[str, list[str]] | None:
-        found, column = {}, CATEGORY.stop
-        for name, aspect in self.reading.manifest.aspects.items():
-            chances = self.reading.probabilities[column : (column := column + len(aspect.labels))]
+        found = {}
+        for name, aspect in self.prediction.manifest.aspects.items():
+            chances = self.prediction.probabilities[self.rules.columns[name]]
             if not any(chances):
-                return None  # The sieve answered, and it knows no aspects.
+                return None  # The first stage answered, and it knows no aspects.
             least = min(0.5, max(chances)) if aspect.multi_label else max(chances)
             found[name] = [
                 label for label, chance in zip(aspect.labels, chances, strict=True) if chance >= least
@@ -42,49 +84,79 @@ class Finding(NamedTuple):
         return found or None
 
 
-class Assessor:
-    """Holds a reading to the thresholds of the very model that gave it."""
-
+class Decider:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._known: dict[tuple[str, Language], tuple[dict[Task, Thresholds], dict[Task, Limits]]] = {}
+        self._rules: dict[str, ModelRules] = {}
 
-    def assess(self, reading: Reading, windows: int) -> Finding:
-        row, manifest, language, translated = reading
-        thresholds, limits = self._known.get((manifest.fingerprint, language)) or self._learn(
-            manifest, language
+    def rules_for(self, manifest: Manifest) -> ModelRules:
+        if manifest.fingerprint not in self._rules:
+            self._rules[manifest.fingerprint] = ModelRules(manifest, self._policy)
+        return self._rules[manifest.fingerprint]
+
+    def decide(
+        self, prepared: PreparedPost, predictions: Sequence[Prediction | None]
+    ) -> tuple[Action, list[str], Assessment | None]:
+        """The action, its reasons, and the assessment that the post takes its scores from."""
+        post, policy = prepared.normalised, self._policy
+        assessments = [self._assess(each, prepared.window_count) for each in predictions if each]
+        worst = (
+            assessments[0]
+            if len(assessments) == 1
+            else max(assessments, key=Assessment.severity, default=None)
         )
-        if windows > 1:
-            limits = limits_for(thresholds, windows)
-        scores = reconcile_scores(row[OFFENSIVE], row[HATE])
+        action: Action = worst.action if worst else "allow"
+        reasons = list(worst.reasons) if worst else []
+
+        listed = [
+            name
+            for name, terms in policy.matchers.items()
+            if terms.found_in(f"{post.text} | {post.stripped}")
+        ]
+        if "review" in listed:
+            action, reasons = strictest(action, "review"), [*reasons, "review_term"]
+        if "never_remove" in listed and action == "remove":
+            action, reasons = "review", [*reasons, "never_remove_term"]
+
+        unread = [post.unscored] if post.unscored else []
+        if len(assessments) < len(predictions):
+            unread.append("model_failed")
+        if post.unsupported_language and policy.unsupported_language == "review":
+            unread.append("unsupported_language")
+        if unread and unread != ["no_text"]:
+            action = strictest(action, "review")
+        return action, reasons + unread, worst
+
+    def _assess(self, prediction: Prediction, window_count: int) -> Assessment:
+        rules = self.rules_for(prediction.manifest)
+        thresholds = rules.thresholds[prediction.language]
+        limits = rules.limits(prediction.language, window_count)
+        scores = Scores(zip(rules.binary_heads, prediction.scores, strict=True))
         labels = reconcile_labels(
-            scores.offensive >= thresholds["offensive"].label,
-            scores.hate >= thresholds["hate"].label,
-            row[CATEGORY],
+            prediction.manifest.heads,
+            {head: score >= thresholds[head].label for head, score in scores.items()},
+            {head: prediction.probabilities[rules.columns[head]] for head in rules.choices},
         )
-        action, reasons = act_on(scores, limits)
-        if (ruled := self._policy.apply_category(action, labels.category)) != action:
-            action, reasons = ruled, [*reasons, "category_rule"]
-        if translated and action != "allow":
+        action, reasons = act_on(scores, limits, rules.gravest_first)
+        if rule := self._policy.categories.get(labels["category"]):
+            ruled = min(strictest(action, rule.at_least), rule.at_most, key=ACTIONS.index)
+            if ruled != action:
+                action, reasons = ruled, [*reasons, "category_rule"]
+        if prediction.translated and action != "allow":
             # Translators soften and invent insults, so one is never enough to remove a post.
             action, reasons = "review", ["translation_above_review"]
-        return Finding(action, reasons, labels, scores, limits, reading)
+        return Assessment(action, reasons, labels, scores, limits, prediction, rules)
 
-    def _learn(
-        self, manifest: Manifest, language: Language
-    ) -> tuple[dict[Task, Thresholds], dict[Task, Limits]]:
-        named = self._policy.thresholds
-        first_sight = all(fingerprint != manifest.fingerprint for fingerprint, _ in list(self._known))
-        if first_sight and named and not {manifest.name, manifest.tag} & named.keys():
-            logging.getLogger(__name__).warning(
-                "The policy has thresholds for %s but not for %s, whose own defaults apply.",
-                ", ".join(named),
-                manifest.tag,
-            )
-        if language not in (*manifest.languages, "und"):
-            logging.getLogger(__name__).warning(
-                "%s was not trained on %s, but is given it.", manifest.tag, language
-            )
-        thresholds = self._policy.thresholds_for(manifest, language)
-        self._known[manifest.fingerprint, language] = known = thresholds, limits_for(thresholds, 1)
-        return known
+
+def act_on(scores: Scores, limits: dict[str, Limits], heads: Sequence[str]) -> tuple[Action, list[str]]:
+    action: Action = "allow"
+    reasons = []
+    for head in heads:
+        score, limit = scores[head], limits[head]
+        if limit.remove is not None and score >= limit.remove:
+            action = "remove"
+            reasons.append(f"{head}_above_remove")
+        elif score >= limit.review:
+            action = strictest(action, "review")
+            reasons.append(f"{head}_above_review")
+    return action, reasons

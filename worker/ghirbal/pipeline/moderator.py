@@ -2,24 +2,18 @@
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
-from pydantic import ValidationError
-
-from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.format.folder import IDENTIFIER, read_linear
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Scorer
-from ghirbal.pipeline.decide import Assessor, Finding
-from ghirbal.pipeline.policy import Policy, strictest
-from ghirbal.pipeline.prepare import Case, add_windows, open_case
-from ghirbal.pipeline.route import Reading, Router
-from ghirbal.schema import SCHEMA_VERSION, Action, Decision, Post, Reason, timestamp
-from ghirbal.settings import Settings, read_toml
-
-# Bounds the memory of a call, however many posts it is given.
-_BATCH_CHARS = 400_000
+from ghirbal.pipeline.batches import batches
+from ghirbal.pipeline.decide import UNSCORED_PRIORITY, Decider
+from ghirbal.pipeline.policy import load_policy
+from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare
+from ghirbal.pipeline.route import Prediction, Router
+from ghirbal.schema import SCHEMA_VERSION, Decision, Post, timestamp
+from ghirbal.settings import Settings
 
 
 class Moderator:
@@ -32,7 +26,9 @@ class Moderator:
         self.policy = load_policy(self.settings.policy)
         self._identifier = read_linear(IDENTIFIER)["languages"]
         self._router = Router(self.settings, scorers or {})
-        self._assessor = Assessor(self.policy)
+        self._decider = Decider(self.policy)
+        if not self.settings.triton_url:
+            self._check_policy()
 
     @property
     def manifests(self) -> list[Manifest]:
@@ -41,78 +37,66 @@ class Moderator:
     def check_models(self) -> None:
         """Raises ModelUnavailableError unless every route's model can score a text."""
         self._router.check()
+        self._check_policy()
 
     def moderate(self, posts: Iterable[Post | str]) -> list[Decision]:
         """One decision for each post, in order. Raises ModelUnavailableError rather than guess."""
         if isinstance(posts, str):
             raise TypeError("moderate() takes a list of posts; put a single text in one: moderate([text])")
+        max_chars = self.settings.max_text_chars
+        normalised = (
+            normalise_post(post if isinstance(post, Post) else Post(post), max_chars) for post in posts
+        )
         decisions: list[Decision] = []
-        for cases in self._batches(posts):
-            add_windows(cases, self._identifier)
-            readings = self._router.read(
-                list(dict.fromkeys(window for case in cases for window in case.windows))
+        for batch in batches(normalised, chars=lambda post: len(post.text) + len(post.stripped)):
+            prepared = prepare(batch, self._identifier)
+            predictions = self._router.predict(
+                list(dict.fromkeys(each for post in prepared for each in post.windows))
             )
             now = timestamp(time.time())
-            for case in cases:
-                found = [reading for window in case.windows for reading in readings[window]]
-                decisions.append(self._decide(case, found, len(decisions) + 1, now))
+            for post in prepared:
+                own = [prediction for window in post.windows for prediction in predictions[window]]
+                decisions.append(self._decision(post, own, len(decisions) + 1, now))
         return decisions
 
-    def _batches(self, posts: Iterable[Post | str]) -> Iterator[list[Case]]:
-        cases, size, limit = [], 0, self.settings.max_text_chars
-        for post in posts:
-            cases.append(case := open_case(post if isinstance(post, Post) else Post(post), limit))
-            size += len(case.text) + len(case.aside)
-            if size > _BATCH_CHARS:
-                yield cases
-                cases, size = [], 0
-        yield cases
+    def _check_policy(self) -> None:
+        for manifest in self.manifests:
+            self._decider.rules_for(manifest)
 
-    def _decide(self, case: Case, readings: list[Reading | None], place: int, now: str) -> Decision:
-        post, source = case.post, case.post.source
-        findings = [self._assessor.assess(reading, case.length) for reading in readings if reading]
-        worst = max(findings, key=Finding.severity, default=None)
-        action: Action = worst.action if worst else "allow"
-        action, reasons = self.policy.apply_terms(action, f"{case.text} | {case.aside}")
-        doubts = self._doubts(case, len(findings) < len(readings))
-        if doubts and doubts != ["no_text"]:
-            action = strictest(action, "review")
-
-        manifest = worst.reading.manifest if worst else self._router.manifest_for("und")
-        position = f"{source.topic}:{source.partition}:{source.offset}" if source else str(place)
+    def _decision(
+        self, prepared: PreparedPost, predictions: list[Prediction | None], number: int, now: str
+    ) -> Decision:
+        post = prepared.normalised.post
+        action, reasons, worst = self._decider.decide(prepared, predictions)
+        manifest = worst.prediction.manifest if worst else self._router.manifest_for("und")
+        source = post.source
+        position = f"{source.topic}:{source.partition}:{source.offset}" if source else str(number)
         post_id = position if post.id is None else str(post.id)
-        identity = f"{post_id!r} {source} {manifest.fingerprint} {self.policy.digest} {post.text}"
         return Decision(
-            SCHEMA_VERSION,
-            hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:32],
-            post_id,
-            action,
-            (worst.reasons if worst else []) + reasons + doubts,
-            case.language,
-            worst.labels if worst else None,
-            worst.scores if worst else None,
-            manifest.tag,
-            self.policy.tag,
-            now,
-            source,
-            worst.limits if worst and action != "allow" else None,
-            worst.aspects() if worst else None,
+            schema_version=SCHEMA_VERSION,
+            decision_id=decision_id(post_id, post, manifest.fingerprint, self.policy.digest),
+            post_id=post_id,
+            action=action,
+            reasons=reasons,
+            language=prepared.language,
+            labels=worst.labels if worst else None,
+            scores=worst.scores if worst else None,
+            model=manifest.tag,
+            policy=self.policy.tag,
+            decided_at=now,
+            source=source,
+            thresholds=worst.limits if worst and action != "allow" else None,
+            aspects=worst.aspects() if worst else None,
+            _priority=worst.priority() if worst else UNSCORED_PRIORITY,
         )
 
-    def _doubts(self, case: Case, failed: bool) -> list[Reason]:
-        """Why no model can be said to have read the whole post."""
-        doubts: list[Reason] = [case.unscored] if case.unscored else []
-        if failed:
-            doubts.append("model_failed")
-        if case.foreign and self.policy.unsupported_language == "review":
-            doubts.append("unsupported_language")
-        return doubts
 
-
-def load_policy(path: Path | None) -> Policy:
-    if path is None:
-        return Policy()
-    try:
-        return Policy.model_validate({"name": path.stem} | read_toml(path))
-    except ValidationError as error:
-        raise GhirbalError(f"Bad policy {path}: {describe_invalid(error)}") from None
+def decision_id(post_id: str, post: Post, model_fingerprint: str, policy_digest: str) -> str:
+    """Readers drop repeats by this id, so its spelling must not change between releases."""
+    source = post.source
+    place = source and (
+        f"Source(topic={source.topic!r}, partition={source.partition}, offset={source.offset}, "
+        f"timestamp={source.timestamp!r})"
+    )
+    identity = f"{post_id!r} {place} {model_fingerprint} {policy_digest} {post.text}"
+    return hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:32]

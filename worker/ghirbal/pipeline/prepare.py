@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ghirbal.pipeline.route import Window
-from ghirbal.schema import Language, Post, Reason
+from ghirbal.schema import Language, Post
 from ghirbal.text.language import PERSO_ARABIC_CODES, identify, unsupported_language
 from ghirbal.text.ngrams import LinearModel
 from ghirbal.text.normalise import fold, tidy
@@ -15,63 +14,65 @@ from ghirbal.text.windows import clauses, script_parts, windows
 _CLAUSE_ODDS = 1.5
 
 
-@dataclass(slots=True)
-class Case:
-    """A post on its way through. The first `length` of `windows` cover its text; the others are second looks."""
+class Window(NamedTuple):
+    text: str
+    language: Language
+
+
+class NormalisedPost(NamedTuple):
+    """`stripped` holds the words of links and user names. `unscored` is the reason why no model reads the post."""
 
     post: Post
     text: str = ""
-    aside: str = ""
-    unscored: Reason | None = None
-    foreign: str | None = None
-    length: int = 0
-    windows: list[Window] = field(default_factory=list)
-
-    @property
-    def language(self) -> str:
-        if self.foreign or not self.length:
-            return self.foreign or "und"
-        if self.length == 1:
-            return self.windows[0].language
-        return Counter(window.language for window in self.windows[: self.length]).most_common(1)[0][0]
+    stripped: str = ""
+    unscored: str | None = None
+    unsupported_language: str | None = None
 
 
-def open_case(post: Post, limit: int) -> Case:
+class PreparedPost(NamedTuple):
+    """`windows` starts with the `window_count` that cover the text. The others read parts of it again."""
+
+    normalised: NormalisedPost
+    language: str
+    windows: list[Window]
+    window_count: int
+
+
+def normalise_post(post: Post, max_chars: int) -> NormalisedPost:
     raw = post.text or ""
-    if len(raw) > limit:
-        return Case(post, unscored="text_too_long")
-    tidied, aside = tidy(raw)
-    text, aside = fold(tidied), aside and fold(aside)
+    if len(raw) > max_chars:
+        return NormalisedPost(post, unscored="text_too_long")
+    tidied, stripped = tidy(raw)
+    text, stripped = fold(tidied), stripped and fold(stripped)
     # A few ligatures spell out as whole phrases, so there is a limit after normalising too.
-    if len(text) + len(aside) > 2 * limit:
-        return Case(post, unscored="text_too_long")
-    if not (text or aside):
-        return Case(post, unscored="no_text")
-    return Case(post, text, aside, foreign=unsupported_language(tidied))
+    if len(text) + len(stripped) > 2 * max_chars:
+        return NormalisedPost(post, unscored="text_too_long")
+    if not (text or stripped):
+        return NormalisedPost(post, unscored="no_text")
+    return NormalisedPost(post, text, stripped, None, unsupported_language(tidied))
 
 
-def add_windows(cases: Sequence[Case], identifier: LinearModel) -> None:
-    """Each window of each post; then, where it mixes languages, its part in each; then what was set aside."""
-    wholes = [windows(case.text) if case.text else [] for case in cases]
-    pieces = [whole + [part for window in whole for part in script_parts(window)] for whole in wholes]
+def prepare(posts: Sequence[NormalisedPost], identifier: LinearModel) -> list[PreparedPost]:
+    """Each window of each post; then, where it mixes languages, its part in each; then what was stripped."""
+    covering = [windows(post.text) if post.text else [] for post in posts]
+    pieces = [whole + [part for window in whole for part in script_parts(window)] for whole in covering]
     language_of = _identified(identifier, [piece for each in pieces for piece in each])
-    clauses_of = {piece: found for piece in language_of if (found := clauses(piece))}
-    clause_language = _identified(
-        identifier, [each for found in clauses_of.values() for each in found], _CLAUSE_ODDS
-    )
+    clauses_of = {piece: parts for piece in language_of if (parts := clauses(piece))}
+    all_clauses = [clause for found in clauses_of.values() for clause in found]
+    clause_language = _identified(identifier, all_clauses, _CLAUSE_ODDS)
 
-    for case, whole, own in zip(cases, wholes, pieces, strict=True):
-        case.length = len(whole)
-        case.windows = [Window(piece, _as_read(language_of[piece], case.foreign)) for piece in own]
-        for piece in own if not case.foreign else ():
-            others: dict[Language, list[str]] = defaultdict(list)
-            for clause in clauses_of.get(piece, ()):
-                if clause_language[clause] not in ("und", language_of[piece]):
-                    others[clause_language[clause]].append(clause)
-            case.windows += [Window(" ".join(found), language) for language, found in others.items()]
-        if case.aside:
+    prepared = []
+    for post, whole, own in zip(posts, covering, pieces, strict=True):
+        unsupported = post.unsupported_language
+        found = [Window(piece, _as_read(language_of[piece], unsupported)) for piece in own]
+        for piece in own:
+            if piece in clauses_of and not unsupported:
+                found += _in_other_languages(clauses_of[piece], clause_language, language_of[piece])
+        if post.stripped:
             # As `und`, where by default nothing is removed.
-            case.windows += [Window(piece, "und") for piece in windows(case.aside)]
+            found += [Window(piece, "und") for piece in windows(post.stripped)]
+        prepared.append(PreparedPost(post, unsupported or _commonest(found[: len(whole)]), found, len(whole)))
+    return prepared
 
 
 def _identified(identifier: LinearModel, texts: list[str], least_odds: float = -0.5) -> dict[str, Language]:
@@ -79,8 +80,22 @@ def _identified(identifier: LinearModel, texts: list[str], least_odds: float = -
     return dict(zip(distinct, identify(identifier, distinct, least_odds), strict=True))
 
 
-def _as_read(language: Language, foreign: str | None) -> Language:
-    """The identifier knows no foreign language, so beside one it is trusted only on a script of its own."""
-    if not foreign or (language in ("ar", "aeb") and foreign not in PERSO_ARABIC_CODES):
+def _in_other_languages(texts: list[str], language_of: dict[str, Language], main: Language) -> list[Window]:
+    others: dict[Language, list[str]] = defaultdict(list)
+    for text in texts:
+        if language_of[text] not in ("und", main):
+            others[language_of[text]].append(text)
+    return [Window(" ".join(found), language) for language, found in others.items()]
+
+
+def _as_read(language: Language, unsupported: str | None) -> Language:
+    """The identifier knows no other languages, so beside one it is trusted only on a script of its own."""
+    if not unsupported or (language in ("ar", "aeb") and unsupported not in PERSO_ARABIC_CODES):
         return language
     return "und"
+
+
+def _commonest(covering: list[Window]) -> Language:
+    if len(covering) < 2:
+        return covering[0].language if covering else "und"
+    return Counter(window.language for window in covering).most_common(1)[0][0]

@@ -1,26 +1,53 @@
-"""Makes the three heads' answers agree: a category exactly when hate, and hate only when offensive.
+"""Makes the heads' answers agree: a child implies its parent, and never outscores it.
 
-AlKhamissi and Diab (2022, section 4) correct the category when the other two heads agree. They leave two
-cases open, and both are settled here toward enforcement.
+A choice has a label exactly when its parent is true. AlKhamissi and Diab (2022, section 4) correct the
+category when the other two heads agree. The two cases that they leave open are settled toward enforcement.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ghirbal.schema import CATEGORIES, Labels, Scores
+import numpy as np
 
-
-def reconcile_scores(offensive: float, hate: float) -> Scores:
-    """Hate is a kind of offence, so the evidence for it counts for both."""
-    return Scores(round(max(offensive, hate), 4), round(hate, 4))
+from ghirbal.models.format.manifest import ROOT, Head, Manifest
+from ghirbal.schema import Labels
 
 
-def reconcile_labels(offensive: bool, hate: bool, category: Sequence[float]) -> Labels:
-    """`category` holds the probability of "none", then of each of the categories."""
-    if not (offensive or hate):
-        return Labels(False, False, None)
-    none, *named = category
-    likeliest = max(named)
-    if not hate and likeliest <= none:
-        return Labels(True, False, None)
-    # A model without a category head has no opinion among the categories.
-    return Labels(True, True, CATEGORIES[named.index(likeliest)] if likeliest > min(named) else "other")
+def reconcile_scores(probabilities: np.ndarray, manifest: Manifest) -> np.ndarray:
+    """A column for each binary head. Evidence for a head counts for its parent too."""
+    names = manifest.binary_heads
+    scores = probabilities[:, manifest.binary_columns].astype(np.float64)
+    for head in reversed(manifest.heads):
+        if head.kind == "binary" and head.parent:
+            parent = names.index(head.parent)
+            scores[:, parent] = np.maximum(scores[:, parent], scores[:, names.index(head.name)])
+    return scores.round(4)
+
+
+def reconcile_labels(
+    heads: Sequence[Head], reached: Mapping[str, bool], choices: Mapping[str, Sequence[float]]
+) -> Labels:
+    """`reached` says which binary heads reached their threshold.
+
+    `choices` holds, for each choice, the probability of "none" and then of each label. Of an offensive post,
+    a label that is likelier than "none" makes its parent true.
+    """
+    labels = Labels({head.name: reached.get(head.name) for head in heads})
+    if not any(reached.values()):
+        return labels
+    for head in reversed(heads):
+        if head.kind == "choice":
+            none, *named = choices[head.name]
+            labels[head.name] = max(named) > none
+        if labels[head.name]:
+            labels[head.parent or ROOT] = True
+    for head in heads:
+        if head.kind == "choice":
+            labels[head.name] = (
+                _likeliest(head, choices[head.name][1:]) if labels[head.parent or ROOT] else None
+            )
+    return labels
+
+
+def _likeliest(head: Head, chances: Sequence[float]) -> str:
+    """A model that was not trained to choose rates all labels alike, and gets the last, which is "other"."""
+    return head.labels[chances.index(max(chances)) if max(chances) > min(chances) else -1]

@@ -10,6 +10,8 @@ from ghirbal.errors import ModelUnavailableError, ScoringError
 from ghirbal.models.connect import connect_scorer, connect_translator
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Scorer
+from ghirbal.pipeline.prepare import Window
+from ghirbal.pipeline.reconcile import reconcile_scores
 from ghirbal.schema import LANGUAGES, Language
 from ghirbal.settings import Settings, Translation
 from ghirbal.text.normalise import normalise
@@ -18,14 +20,10 @@ from ghirbal.text.windows import windows
 Result = TypeVar("Result")
 
 
-class Window(NamedTuple):
-    text: str
-    language: Language
+class Prediction(NamedTuple):
+    """What one model made of one window, or of its translation. `scores` are those of the binary heads."""
 
-
-class Reading(NamedTuple):
-    """What one model made of one window, or of its translation."""
-
+    scores: list[float]
     probabilities: list[float]
     manifest: Manifest
     language: Language
@@ -58,8 +56,8 @@ class Router:
         for translator in self._translators:
             _probe(partial(self._translate, translator))
 
-    def read(self, batch: Sequence[Window]) -> dict[Window, list[Reading | None]]:
-        """Every reading of each window. None stands for one that failed because of the window itself."""
+    def predict(self, batch: Sequence[Window]) -> dict[Window, list[Prediction | None]]:
+        """Every prediction of each window. None stands for one that failed because of the window itself."""
         by_model: dict[str, list[Window]] = defaultdict(list)
         by_translation: dict[Translation, list[Window]] = defaultdict(list)
         for window in batch:
@@ -68,35 +66,44 @@ class Router:
             if route.translation and route.translation.language != window.language:
                 by_translation[route.translation].append(window)
 
-        readings: dict[Window, list[Reading | None]] = {}
+        predictions: dict[Window, list[Prediction | None]] = {}
         for model, group in by_model.items():
-            readings.update(zip(group, ([each] for each in self._isolating(model, group)), strict=True))
+            predictions.update(zip(group, ([each] for each in self._isolating(model, group)), strict=True))
         for translation, group in by_translation.items():
-            for window, more in zip(group, self._read_translated(translation, group), strict=True):
-                readings[window] += more
-        return readings
+            for window, more in zip(group, self._predict_translated(translation, group), strict=True):
+                predictions[window] += more
+        return predictions
 
-    def _read_translated(self, translation: Translation, group: list[Window]) -> list[list[Reading | None]]:
+    def _predict_translated(
+        self, translation: Translation, group: list[Window]
+    ) -> list[list[Prediction | None]]:
         texts = _isolate(partial(self._translate, translation.translator), group)
         parts = [
             [Window(part, translation.language) for part in windows(normalise(text or ""))] for text in texts
         ]
         found = iter(self._isolating(translation.model, [part for each in parts for part in each]))
-        readings = [[(one := next(found)) and one._replace(translated=True) for _ in each] for each in parts]
-        return [[None] if text is None else each for text, each in zip(texts, readings, strict=True)]
+        predictions = [
+            [(one := next(found)) and one._replace(translated=True) for _ in each] for each in parts
+        ]
+        return [[None] if text is None else each for text, each in zip(texts, predictions, strict=True)]
 
-    def _isolating(self, model: str, group: list[Window]) -> list[Reading | None]:
+    def _isolating(self, model: str, group: list[Window]) -> list[Prediction | None]:
         return _isolate(partial(self._score, model), group)
 
     def _translate(self, translator: str, batch: Sequence[Window]) -> list[str]:
         return self._translators[translator].translate([window.text for window in batch])
 
-    def _score(self, model: str, batch: Sequence[Window]) -> list[Reading]:
+    def _score(self, model: str, batch: Sequence[Window]) -> list[Prediction]:
         languages = [window.language for window in batch]
         probabilities, manifest = self.scorers[model].score([window.text for window in batch], languages)
         return [
-            Reading(row, manifest, language)
-            for row, language in zip(probabilities.tolist(), languages, strict=True)
+            Prediction(scores, row, manifest, language)
+            for scores, row, language in zip(
+                reconcile_scores(probabilities, manifest).tolist(),
+                probabilities.tolist(),
+                languages,
+                strict=True,
+            )
         ]
 
 

@@ -67,14 +67,18 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ConsoleSetting
     passthrough_fields: list[str] = Field(default_factory=list)
     max_text_chars: int = Field(65_536, gt=0)
 
+    def __init__(self, _file: Path | str | None = None, **overrides: Any) -> None:
+        """Reads `_file` (or the one that GHIRBAL_CONFIG names), then the variables, then `overrides`."""
+        _refuse_unknown_variables(list(type(self).model_fields))
+        path = _file or os.environ.get(CONFIG_VARIABLE)
+        from_file = read_toml(Path(path)) if path else {}
+        super().__init__(**_merge(from_file, EnvSettingsSource(type(self))()) | overrides)
+
     @classmethod
     def load(cls, path: Path | str | None = None, **overrides: Any) -> Self:
-        """Reads `path` (or the file that GHIRBAL_CONFIG names), then the variables, then `overrides`."""
-        _refuse_unknown_variables(list(cls.model_fields))
-        path = path or os.environ.get(CONFIG_VARIABLE)
+        """The same as `Settings(path)`, but a bad value is a GhirbalError that does not repeat it."""
         try:
-            from_file = read_toml(Path(path)) if path else {}
-            return cls(**_merge(from_file, EnvSettingsSource(cls)()) | overrides)
+            return cls(path, **overrides)
         except ValidationError as error:
             raise GhirbalError(f"Bad settings: {describe_invalid(error)}") from None
         except SettingsError as error:

@@ -47,15 +47,15 @@ def tidy(text: str) -> tuple[str, str]:
 
     The second part is read apart, since it is mostly noise but can spell abuse: "you @stupid @idiot".
     """
-    aside = []
+    stripped = []
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if not text.isprintable():
         text = _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
-        aside.append(text.partition(_RIGHT_TO_LEFT_OVERRIDE)[2][::-1])
+        stripped.append(text.partition(_RIGHT_TO_LEFT_OVERRIDE)[2][::-1])
     if "://" in text or "URL" in text or "<LF>" in text:
         phrases = [link for link in _LINK.findall(text) if "-" in link or "_" in link or link.count(".") > 2]
-        aside += _LINK_WORD.findall(" ".join(phrases))
+        stripped += _LINK_WORD.findall(" ".join(phrases))
         text = _LINK.sub(" ", text)
     if "@" in text:
         text = text.removeprefix("RT ")
@@ -63,10 +63,10 @@ def tidy(text: str) -> tuple[str, str]:
         text = _MENTIONS.sub(" @ ", text)
         # The name that a reply starts with is its owner's choice, not the writer's.
         own = names[1:] if replies and _LETTER.search(text) else names
-        aside += [_HUMP.sub(" ", name) for name in own if name.lower() != "user"]
+        stripped += [_HUMP.sub(" ", name) for name in own if name.lower() != "user"]
     if "#" in text:
         text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), text)
-    return text, " ".join(aside)
+    return text, " ".join(stripped)
 
 
 def fold(text: str) -> str:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
-from ghirbal.models.format.manifest import Normalisation
+from pydantic import BaseModel
+
 from ghirbal.text.normalise import fold
 
 _EMOJI_LANGUAGE = {"ar": "ar", "aeb": "ar", "fr": "fr"}
@@ -15,6 +17,15 @@ _FULL_FORMS = {
     "'re": " are", "'ve": " have", "'ll": " will", "'m": " am", "'d": " would", "'s": " is",
 }  # fmt: skip
 WORD = re.compile(r"\b[a-z]{5,20}\b")
+
+
+class Normalisation(BaseModel, extra="forbid", frozen=True):
+    """The normaliser that a model was trained behind, and the rewriting that the model adds to it."""
+
+    version: Literal[1] = 1
+    emoji_words: bool = False
+    contractions: bool = False
+    spelling: bool = False
 
 
 class Rewriter:

@@ -5,20 +5,19 @@ import random
 import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
-from ghirbal_training.fit.loop import DEVICE
-from ghirbal_training.fit.pretrained import from_hub
+from ghirbal_training.hub import DEVICE, from_hub
 
 _BATCH = 32
 _CANDIDATES = 10
 
 
 @torch.no_grad()
-def substitute_words(texts: list[str], language_model: str, dice: random.Random) -> list[str]:
+def substitute_words(texts: list[str], language_model: str, rng: random.Random) -> list[str]:
     model = from_hub(AutoModelForMaskedLM, language_model)[0].to(DEVICE)
     tokenizer = AutoTokenizer.from_pretrained(language_model)
     masked = []
     for words in (text.split() for text in texts):
-        words[dice.randrange(min(len(words), 20))] = tokenizer.mask_token
+        words[rng.randrange(min(len(words), 20))] = tokenizer.mask_token
         masked.append(" ".join(words))
     filled = []
     for start in range(0, len(masked), _BATCH):
@@ -37,5 +36,5 @@ def substitute_words(texts: list[str], language_model: str, dice: random.Random)
                 for word in tokenizer.batch_decode([[each] for each in candidates])
                 if word.strip().isalpha()
             ]
-            filled.append(text.replace(tokenizer.mask_token, dice.choice(words or [""])))
+            filled.append(text.replace(tokenizer.mask_token, rng.choice(words or [""])))
     return filled

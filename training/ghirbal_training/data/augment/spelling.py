@@ -27,15 +27,15 @@ _LONG_CHANCE = {"a": 0.3, "e": 0.25, "i": 0.65, "o": 0.4, "u": 0.7}
 _DIGITS = str.maketrans("aeiost", "431057")
 
 
-def to_arabizi(text: str, dice: random.Random) -> str:
-    return " ".join(_word_in_arabizi(word, dice) for word in fold_letters(text).split())
+def to_arabizi(text: str, rng: random.Random) -> str:
+    return " ".join(_word_in_arabizi(word, rng) for word in fold_letters(text).split())
 
 
-def _word_in_arabizi(word: str, dice: random.Random) -> str:
+def _word_in_arabizi(word: str, rng: random.Random) -> str:
     """Arabic script leaves out the short vowels that Arabizi writes, so they are guessed."""
     spelt = ""
     if word.startswith("ال") and len(word) > 4:
-        spelt, word = dice.choice(["el ", "el", "l", "l ", "il "]), word[2:]
+        spelt, word = rng.choice(["el ", "el", "l", "l ", "il "]), word[2:]
     vowel_before = True
     for at, (letter, following) in enumerate(zip_longest(word, word[1:], fillvalue="")):
         if letter == "ه" and not following and at > 1:
@@ -43,7 +43,7 @@ def _word_in_arabizi(word: str, dice: random.Random) -> str:
         elif letter in "وي" and (at == 0 or following == "ا" or word[at - 1] == "ا"):
             spelt += "w" if letter == "و" else "y"
         else:
-            spelt += dice.choice(_ARABIZI.get(letter, [letter]))
+            spelt += rng.choice(_ARABIZI.get(letter, [letter]))
         joins = (
             letter in _ARABIZI
             and letter not in _LONG_VOWELS
@@ -51,13 +51,13 @@ def _word_in_arabizi(word: str, dice: random.Random) -> str:
             and following not in _LONG_VOWELS
         )
         ending = following == "ه" and at == len(word) - 2
-        vowel = joins and not ending and dice.random() < (0.45 if vowel_before else 0.9)
-        spelt += dice.choice(_SHORT_VOWELS) if vowel else ""
+        vowel = joins and not ending and rng.random() < (0.45 if vowel_before else 0.9)
+        spelt += rng.choice(_SHORT_VOWELS) if vowel else ""
         vowel_before = vowel or letter in _LONG_VOWELS
     return spelt
 
 
-def from_arabizi(text: str, dice: random.Random) -> str:
+def from_arabizi(text: str, rng: random.Random) -> str:
     """A rough guess at the Arabic spelling: it takes a speaker to know which vowels are long."""
 
     def spell(found: re.Match[str]) -> str:
@@ -68,32 +68,32 @@ def from_arabizi(text: str, dice: random.Random) -> str:
         if before is not None:
             return "ا"
         if after is not None:
-            return dice.choice("اه") if long == "ا" else long
-        return long if dice.random() < (0.85 if sound == "ou" else _LONG_CHANCE[sound[0]]) else ""
+            return rng.choice("اه") if long == "ا" else long
+        return long if rng.random() < (0.85 if sound == "ou" else _LONG_CHANCE[sound[0]]) else ""
 
     return _SOUND.sub(spell, text)
 
 
-def disguise(text: str, dice: random.Random) -> str:
+def disguise(text: str, rng: random.Random) -> str:
     words = text.split()
-    if dice.random() < 0.15:
-        start = dice.randrange(len(words))
+    if rng.random() < 0.15:
+        start = rng.randrange(len(words))
         return " ".join([*words[:start], "".join(words[start : start + 5]), *words[start + 5 :]])
     return " ".join(
-        _disguise_word(word, dice) if len(word) > 3 and dice.random() < 0.35 else word for word in words
+        _disguise_word(word, rng) if len(word) > 3 and rng.random() < 0.35 else word for word in words
     )
 
 
-def _disguise_word(word: str, dice: random.Random) -> str:
-    at = dice.randrange(1, len(word) - 1)
+def _disguise_word(word: str, rng: random.Random) -> str:
+    at = rng.randrange(1, len(word) - 1)
     before, letter, after = word[:at], word[at], word[at + 1 :]
-    return dice.choice(
+    return rng.choice(
         [
             before + after,
             before + "*" + after,
             before + letter * 2 + after,
             before + after[0] + letter + after[1:],
-            before + dice.choice(" .-*/") + letter + after,
+            before + rng.choice(" .-*/") + letter + after,
             before + letter.translate(_DIGITS) + after,
         ]
     )

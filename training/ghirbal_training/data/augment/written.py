@@ -14,7 +14,7 @@ _CHOICE = re.compile(r"\[([^\[\]]*)\]")
 _SLOT = re.compile(r"\{(\w+)\}")
 
 
-def written(count: int, ordinary: pd.DataFrame, dice: random.Random) -> pd.DataFrame:
+def written(count: int, ordinary: pd.DataFrame, rng: random.Random) -> pd.DataFrame:
     books = []
     for path in sorted(_TEMPLATES.glob("*.toml")):
         books.append(book := tomllib.loads(path.read_text(encoding="utf-8")))
@@ -29,18 +29,18 @@ def written(count: int, ordinary: pd.DataFrame, dice: random.Random) -> pd.DataF
         for template in book[kind]
     ]
     rows = []
-    for book, kind, template in dice.choices(templates, k=count):
-        category, group = dice.choice(
+    for book, kind, template in rng.choices(templates, k=count):
+        category, group = rng.choice(
             [(name, group) for name, groups in book["groups"].items() for group in groups]
         )
-        text = _fill(template, book["lists"] | {"group": [group]}, dice)
-        if dice.random() < book.get("latin", 0):
-            text = to_arabizi(text, dice)
-        text += dice.choice(["", "", ".", "!"])
+        text = _fill(template, book["lists"] | {"group": [group]}, rng)
+        if rng.random() < book.get("latin", 0):
+            text = to_arabizi(text, rng)
+        text += rng.choice(["", "", ".", "!"])
         rows.append((text, kind != "harmless", kind == "hate", category if "{group}" in template else None))
     return pd.DataFrame(rows, columns=["text", "offensive", "hate", "category"])
 
 
-def _fill(template: str, lists: dict[str, list[str]], dice: random.Random) -> str:
-    text = _CHOICE.sub(lambda choice: dice.choice(choice[1].split("|")), template)
-    return _SLOT.sub(lambda slot: _fill(dice.choice(lists[slot[1]]), lists, dice), text)
+def _fill(template: str, lists: dict[str, list[str]], rng: random.Random) -> str:
+    text = _CHOICE.sub(lambda choice: rng.choice(choice[1].split("|")), template)
+    return _SLOT.sub(lambda slot: _fill(rng.choice(lists[slot[1]]), lists, rng), text)

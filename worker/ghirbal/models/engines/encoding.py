@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.manifest import HATE, OFFENSIVE, Manifest
+from ghirbal.models.format.manifest import Manifest
 from ghirbal.text.rewriting import Rewriter
 
 Tokens = list[list[int]]
@@ -49,10 +49,10 @@ class TextEncoder:
         logits = self.engine.run(chunks())
         if len(logits) == len(texts):
             return logits
-        worst = []
+        worst, binary = [], self._manifest.binary_columns
         for rows in np.split(logits, np.cumsum(parts)[:-1]):
-            worst.append(rows[rows[:, HATE].argmax()].copy())
-            worst[-1][OFFENSIVE] = rows[:, OFFENSIVE].max()
+            worst.append(rows[rows[:, self._manifest.columns["hate"].start].argmax()].copy())
+            worst[-1][binary] = rows[:, binary].max(0)
         return np.array(worst)
 
 

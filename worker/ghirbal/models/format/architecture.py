@@ -2,26 +2,30 @@
 
 from typing import Literal
 
-from ghirbal.models.format.manifest import Part
-from ghirbal.schema import Category
+from ghirbal.models.format.manifest import CORE_HEADS, Head, Part
 
-Meaning = Literal["none", "offensive", "hate"] | Category
-Output = Literal["offensive", "hate", "category", "aspect"]
-HeadKind = Literal["mlp", "dense", "lstm", "cnn", "lstm-cnn", "bilstm-cnn"]
+ClassifierKind = Literal["mlp", "dense", "lstm", "cnn", "lstm-cnn", "bilstm-cnn"]
 Pooling = Literal["first", "mean"]
 
 
-class Head(Part):
-    """One task. `meanings` reads each label in Ghirbal's terms, for the outputs that the head `gives`."""
+class Task(Part):
+    """What one classifier is trained to tell apart.
+
+    `meanings` reads each label as "none", a binary head or a choice's label. `gives` names the heads that the
+    task can answer, and "aspect" if its labels are also reported as they are.
+    """
 
     labels: tuple[str, ...]
     multi_label: bool = False
-    meanings: tuple[Meaning, ...] = ()
-    gives: tuple[Output, ...] = ()
+    meanings: tuple[str, ...] = ()
+    gives: tuple[str, ...] = ()
 
 
 class Architecture(Part):
-    """A BERT-style encoder under its heads. With no layers it is a plain embedding table."""
+    """A BERT-style encoder under a classifier for each task. With no layers it is a plain embedding table.
+
+    Stored weights fix the names: `heads` holds the tasks, and `declared` the manifest's heads.
+    """
 
     vocabulary: int
     positions: int
@@ -31,7 +35,8 @@ class Architecture(Part):
     inner_width: int
     epsilon: float
     pooling: Pooling
-    head_kind: HeadKind
-    heads: dict[str, Head]
-    # For each member of an ensemble, the heads that it answers for.
+    head_kind: ClassifierKind
+    heads: dict[str, Task]
+    declared: tuple[Head, ...] = CORE_HEADS
+    # For each member of an ensemble, the tasks that it answers for.
     members: tuple[tuple[str, ...], ...] = ()

@@ -51,7 +51,9 @@ def read_manifest(folder: Path) -> Manifest:
 
 def fingerprint(folder: Path, manifest: Manifest) -> str:
     """A digest of everything that can change a score or a default threshold."""
-    digest = hashlib.sha256(manifest.model_dump_json(exclude={"fingerprint"}, exclude_defaults=True).encode())
+    described = manifest.model_dump_json(exclude={"fingerprint", "format_version"}, exclude_defaults=True)
+    # Under version 1's name for the field, so that a policy that names an old folder's fingerprint still applies.
+    digest = hashlib.sha256(described.replace('"tasks":', '"heads":', 1).encode())
     for name in CONTENTS:
         if (folder / name).exists():
             with (folder / name).open("rb") as file:

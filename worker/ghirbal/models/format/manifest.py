@@ -1,22 +1,48 @@
 """What a model folder says about itself, and the layout of its answers."""
 
 from functools import cached_property
-from typing import Annotated, Literal
+from itertools import accumulate
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
-from ghirbal.schema import CATEGORIES, Language, Task
-
-# Columns of every model's probabilities. A model's aspects follow, in its manifest's order.
-OFFENSIVE, HATE = 0, 1
-CATEGORY = slice(2, 3 + len(CATEGORIES))
-CATEGORY_LABELS = ("none", *CATEGORIES)
+from ghirbal.schema import CATEGORIES, Language
+from ghirbal.text.rewriting import Normalisation
 
 Probability = Annotated[float, Field(ge=0, le=1)]
+Priority = Annotated[float, Field(ge=0, le=3)]
 
 
 class Part(BaseModel, extra="forbid", frozen=True):
     pass
+
+
+class Head(Part):
+    """One question that a model answers of every post.
+
+    A `binary` head has a score and can flag a post. A `choice` picks one of its `labels` whenever its parent
+    is true. A post that has the head's label queues between the two ends of `priority`, by its score.
+    """
+
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
+    kind: Literal["binary", "choice"] = "binary"
+    parent: str | None = "offensive"
+    labels: tuple[str, ...] = ()
+    priority: tuple[Priority, Priority] | None = None
+
+    @property
+    def width(self) -> int:
+        """A choice has a column for "none", then one for each label."""
+        return 1 + len(self.labels)
+
+
+# Every decision has these three, so every model does. A model's own heads follow them.
+ROOT = "offensive"
+CORE_HEADS = (
+    Head(name=ROOT, parent=None),
+    Head(name="hate", priority=(2, 3)),
+    Head(name="category", kind="choice", parent="hate", labels=CATEGORIES),
+)
 
 
 class Thresholds(Part):
@@ -32,17 +58,8 @@ class Aspect(Part):
     multi_label: bool = False
 
 
-class Normalisation(Part):
-    """The normaliser that the model was trained behind, and the rewriting that the model adds to it."""
-
-    version: Literal[1] = 1
-    emoji_words: bool = False
-    contractions: bool = False
-    spelling: bool = False
-
-
 class Calibration(Part):
-    """A task's log-odds: `bias` plus the weighted evidence of the encoder and of the n-grams."""
+    """A head's log-odds: `bias` plus the weighted evidence of the encoder and of the n-grams."""
 
     bias: float = 0.0
     encoder: float = 1.0
@@ -66,21 +83,37 @@ class Corpus(Part):
 
 
 class Manifest(Part):
-    format_version: Literal[1] = 1
+    """`tasks` are what the network was trained on; `heads` are what its answers are read as."""
+
+    format_version: Literal[1, 2] = 2
     name: str = Field(pattern=r"^[\w.-]+$")
     fingerprint: str = ""
     encoder: str
-    heads: tuple[str, ...]
+    tasks: tuple[str, ...]
+    heads: tuple[Head, ...] = CORE_HEADS
     languages: tuple[Language, ...]
     max_tokens: int
     aspects: dict[str, Aspect] = {}
     normalisation: Normalisation = Normalisation()
-    calibration: dict[Language, dict[Task, Calibration]] = {}
+    calibration: dict[Language, dict[str, Calibration]] = {}
     ngrams: bool = False
     category_ngrams: float = 0.0
     sieve: dict[Language, Sieve] = {}
-    thresholds: dict[Language, dict[Task, Thresholds]] = {}
+    thresholds: dict[Language, dict[str, Thresholds]] = {}
     trained_on: tuple[Corpus, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, fields: Any) -> Any:
+        """Version 1 had the core heads alone, and listed its tasks under `heads`."""
+        if isinstance(fields, dict) and "tasks" not in fields and fields.get("format_version", 1) == 1:
+            return fields | {"format_version": 1, "tasks": fields.get("heads"), "heads": CORE_HEADS}
+        return fields
+
+    @model_validator(mode="after")
+    def _heads_form_a_tree(self) -> Self:
+        check_heads(self.heads)
+        return self
 
     @cached_property
     def tag(self) -> str:
@@ -88,5 +121,38 @@ class Manifest(Part):
         return f"{self.name}@{self.fingerprint[:6]}"
 
     @property
+    def binary_heads(self) -> list[str]:
+        return [head.name for head in self.heads if head.kind == "binary"]
+
+    @property
+    def columns(self) -> dict[str, slice]:
+        """Where each head, and then each aspect, lies in a row of the model's answers."""
+        widths = {head.name: head.width for head in self.heads}
+        widths |= {name: len(aspect.labels) for name, aspect in self.aspects.items()}
+        ends = accumulate(widths.values())
+        return {
+            name: slice(end - width, end) for (name, width), end in zip(widths.items(), ends, strict=True)
+        }
+
+    @property
+    def binary_columns(self) -> list[int]:
+        columns = self.columns
+        return [columns[name].start for name in self.binary_heads]
+
+    @property
     def width(self) -> int:
-        return CATEGORY.stop + sum(len(aspect.labels) for aspect in self.aspects.values())
+        return max(columns.stop for columns in self.columns.values())
+
+
+def check_heads(heads: tuple[Head, ...]) -> None:
+    core = [(head.name, head.kind, head.parent) for head in CORE_HEADS]
+    if [(head.name, head.kind, head.parent) for head in heads[: len(core)]] != core:
+        raise ValueError("the heads must start with offensive, hate and category")
+    for place, head in enumerate(heads[1:], 1):
+        earlier = {each.name: each.kind for each in heads[:place]}
+        if head.name in earlier or earlier.get(head.parent or "") != "binary":
+            raise ValueError(
+                f"the head '{head.name}' needs a name of its own, and a binary head before it as parent"
+            )
+        if bool(head.labels) != (head.kind == "choice"):
+            raise ValueError(f"the head '{head.name}' must have labels exactly if it is a choice")

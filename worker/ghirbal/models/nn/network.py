@@ -5,23 +5,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ghirbal.models.format.architecture import Architecture
-from ghirbal.models.nn.heads import POOLED_KINDS, TaskHead
+from ghirbal.models.nn.classifiers import POOLED_KINDS, Classifier
 
 
 class Layer(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.heads, self.head_width = shape.attention_heads, shape.width // shape.attention_heads
-        self.query, self.key, self.value, self.mix = (nn.Linear(shape.width, shape.width) for _ in range(4))
-        self.widen = nn.Linear(shape.width, shape.inner_width)
-        self.narrow = nn.Linear(shape.inner_width, shape.width)
-        self.mix_norm, self.out_norm = (nn.LayerNorm(shape.width, shape.epsilon) for _ in range(2))
+        self.query, self.key, self.value, self.attention_output = (
+            nn.Linear(shape.width, shape.width) for _ in range(4)
+        )
+        self.intermediate = nn.Linear(shape.width, shape.inner_width)
+        self.output = nn.Linear(shape.inner_width, shape.width)
+        self.attention_norm, self.output_norm = (nn.LayerNorm(shape.width, shape.epsilon) for _ in range(2))
 
-    def forward(self, asking: Tensor, tokens: Tensor, mask: Tensor | None) -> Tensor:
-        """New states for `asking`, which is all of `tokens` or one summary of them."""
+    def forward(self, queries: Tensor, tokens: Tensor, mask: Tensor | None) -> Tensor:
+        """New states for `queries`, which is all of `tokens` or one summary of them."""
         query, key, value = (
             states.reshape(-1, states.shape[1], self.heads, self.head_width).transpose(1, 2)
-            for states in (self.query(asking), self.key(tokens), self.value(tokens))
+            for states in (self.query(queries), self.key(tokens), self.value(tokens))
         )
         visible = None if mask is None else mask[:, None, None, :]
         if query.is_cuda:
@@ -32,8 +34,10 @@ class Layer(nn.Module):
             if visible is not None:
                 weights = weights.masked_fill(~visible, -1e4)
             read = weights.softmax(-1).to(value.dtype) @ value
-        states = self.mix_norm(asking + self.mix(read.transpose(1, 2).reshape(asking.shape)))
-        return self.out_norm(states + self.narrow(functional.gelu(self.widen(states))))
+        states = self.attention_norm(
+            queries + self.attention_output(read.transpose(1, 2).reshape(queries.shape))
+        )
+        return self.output_norm(states + self.output(functional.gelu(self.intermediate(states))))
 
 
 class Encoder(nn.Module):
@@ -75,7 +79,7 @@ class Network(nn.Module):
         self.encoder = Encoder(shape)
         self.heads = nn.ModuleDict(
             {
-                name: TaskHead(shape.head_kind, shape.width, len(head.labels))
+                name: Classifier(shape.head_kind, shape.width, len(head.labels))
                 for name, head in shape.heads.items()
             }
         )

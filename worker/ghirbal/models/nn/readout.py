@@ -1,5 +1,6 @@
 """A whole model in torch: its member networks, their vote, and the logits in the order that Ghirbal reads."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -7,43 +8,54 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ghirbal.models.format.architecture import Architecture, Head, Output
-from ghirbal.models.format.manifest import CATEGORY_LABELS
+from ghirbal.models.format.architecture import Architecture, Task
+from ghirbal.models.format.manifest import ROOT, Head
 from ghirbal.models.nn.network import Network
 
 _IMPOSSIBLE = -30.0
-# The meanings that count toward each of the first columns of an answer.
-_NAMED = set(CATEGORY_LABELS[1:])
-_COLUMNS: list[tuple[Output, set[str]]] = [
-    ("offensive", {"offensive", "hate", *_NAMED}),
-    ("hate", {"hate", *_NAMED}),
-    ("category", {"none", "offensive"}),
-    *(("category", {label}) for label in CATEGORY_LABELS[1:]),
-]
+_VERSION_1_LAYERS = {
+    "mix": "attention_output",
+    "mix_norm": "attention_norm",
+    "widen": "intermediate",
+    "narrow": "output",
+    "out_norm": "output_norm",
+}
 
 
-def read_out(heads: dict[str, Head], answers: dict[str, Tensor]) -> Tensor:
-    """Each output comes from the most specialised head that gives it. What no head gives is all but impossible."""
+def read_out(heads: tuple[Head, ...], tasks: dict[str, Task], answers: dict[str, Tensor]) -> Tensor:
+    """Each head comes from the most specialised task that gives it. What no task gives is all but impossible."""
     nothing = torch.zeros_like(next(iter(answers.values()))[:, :1]).float()
     columns = []
-    for output, meanings in _COLUMNS:
-        givers = [name for name, head in heads.items() if output in head.gives]
-        name = min(givers, key=lambda name: len(heads[name].gives), default=None)
-        if name is None or not meanings & set(heads[name].meanings):
+    for head, meanings in _column_meanings(heads):
+        givers = [name for name, task in tasks.items() if head.name in task.gives]
+        name = min(givers, key=lambda name: len(tasks[name].gives), default=None)
+        if name is None or not meanings & set(tasks[name].meanings):
             columns.append(nothing + (0 if "none" in meanings else _IMPOSSIBLE))
             continue
-        head, logits = heads[name], answers[name].float()
-        counts = [at for at, meaning in enumerate(head.meanings) if meaning in meanings]
-        others = [at for at in range(len(head.labels)) if at not in counts]
-        if len(counts) == 1 and (head.multi_label or output == "category"):
-            columns.append(_pick(logits, counts))
-        elif head.multi_label:
+        task, logits = tasks[name], answers[name].float()
+        counts = [at for at, meaning in enumerate(task.meanings) if meaning in meanings]
+        others = [at for at in range(len(task.labels)) if at not in counts]
+        if task.multi_label:
             columns.append(_pick(logits, counts).amax(1, keepdim=True))
         else:
-            against = _pick(logits, others).logsumexp(1, keepdim=True) if output != "category" else 0
+            against = _pick(logits, others).logsumexp(1, keepdim=True) if head.kind == "binary" else 0
             columns.append(_pick(logits, counts).logsumexp(1, keepdim=True) - against)
-    aspects = [answers[name].float() for name, head in heads.items() if "aspect" in head.gives]
+    aspects = [answers[name].float() for name, task in tasks.items() if "aspect" in task.gives]
     return torch.cat(columns + aspects, 1)
+
+
+def _column_meanings(heads: tuple[Head, ...]) -> Iterator[tuple[Head, set[str]]]:
+    """For each column of an answer, its head and the meanings that count toward it."""
+    implying = {head.name: set(head.labels) or {head.name} for head in heads}
+    for head in reversed(heads):
+        if head.parent:
+            implying[head.parent] |= implying[head.name]
+    for head in heads:
+        if head.parent and head.kind == "choice":
+            yield head, {"none", *implying[ROOT]} - implying[head.parent]
+            yield from ((head, {label}) for label in head.labels)
+        else:
+            yield head, implying[head.name]
 
 
 def _pick(logits: Tensor, columns: list[int]) -> Tensor:
@@ -77,7 +89,7 @@ class Ensemble(nn.Module):
         }
 
     def forward(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
-        return read_out(self.shape.heads, self.vote(ids, mask))
+        return read_out(self.shape.declared, self.shape.heads, self.vote(ids, mask))
 
     def save(self, path: Path) -> None:
         save_file(self.state_dict(), path, {"architecture": self.shape.model_dump_json()})
@@ -86,5 +98,9 @@ class Ensemble(nn.Module):
     def load(cls, path: Path) -> "Ensemble":
         with safe_open(path, "pt") as file, torch.device("meta"):
             model = cls(Architecture.model_validate_json(file.metadata()["architecture"]))
-        model.load_state_dict(load_file(path), assign=True)
+        weights = {
+            ".".join(_VERSION_1_LAYERS.get(part, part) for part in name.split(".")): tensor
+            for name, tensor in load_file(path).items()
+        }
+        model.load_state_dict(weights, assign=True)
         return model.eval()

@@ -1,17 +1,17 @@
-"""The kinds of head that turn an encoder's states into one task's logits."""
+"""The kinds of classifier that turn an encoder's states into one task's logits."""
 
 import torch
 from torch import Tensor, nn
 
-from ghirbal.models.format.architecture import HeadKind
+from ghirbal.models.format.architecture import ClassifierKind
 
 POOLED_KINDS = ("mlp", "dense")
 _LSTM_WIDTH = 64
 _FILTERS = 128
 
 
-class TaskHead(nn.Module):
-    def __init__(self, kind: HeadKind, width: int, labels: int) -> None:
+class Classifier(nn.Module):
+    def __init__(self, kind: ClassifierKind, width: int, labels: int) -> None:
         super().__init__()
         self.pooled = kind in POOLED_KINDS
         self.hidden = (

@@ -1,0 +1,34 @@
+"""Groups posts so that the memory of one step is bounded, however many posts there are."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+MAX_POSTS = 4096
+MAX_CHARS = 400_000
+
+Item = TypeVar("Item")
+
+
+class Batch(Generic[Item]):
+    def __init__(self) -> None:
+        self._items: list[Item] = []
+        self._chars = 0
+
+    def add(self, item: Item, chars: int) -> bool:
+        """Says whether the batch is now full."""
+        self._items.append(item)
+        self._chars += chars
+        return self._chars >= MAX_CHARS or len(self._items) >= MAX_POSTS
+
+    def take(self) -> list[Item]:
+        items, self._items, self._chars = self._items, [], 0
+        return items
+
+
+def batches(items: Iterable[Item], chars: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch = Batch[Item]()
+    for item in items:
+        if batch.add(item, chars(item)):
+            yield batch.take()
+    if rest := batch.take():
+        yield rest
