@@ -6,8 +6,8 @@ import sys
 import orjson
 import pytest
 
-from ghirbal.cli.score import BATCH_POSTS
 from ghirbal.models.format.folder import open_manifest
+from ghirbal.pipeline.batches import MAX_POSTS
 from tests.serving.conftest import copy_model
 
 GHIRBAL = [sys.executable, "-m", "ghirbal"]
@@ -72,11 +72,11 @@ def test_bad_rows_are_numbered_the_others_are_scored_and_the_status_says_so(tmp_
 
 
 def test_decisions_keep_their_order_across_batches_and_use_the_named_model(tmp_path):
-    (tmp_path / "posts.txt").write_text(f"{FRIENDLY}\n{INSULT}\n" * BATCH_POSTS + FRIENDLY)
+    (tmp_path / "posts.txt").write_text(f"{FRIENDLY}\n{INSULT}\n" * MAX_POSTS + FRIENDLY)
     folder = copy_model(tmp_path / "model", shift=0.1)
     done = ghirbal("score", tmp_path / "posts.txt", "--model", folder)
     assert [(it["post_id"], it["action"] == "allow") for it in decisions(done)] == [
-        (str(number), number % 2 == 1) for number in range(1, 2 * BATCH_POSTS + 2)
+        (str(number), number % 2 == 1) for number in range(1, 2 * MAX_POSTS + 2)
     ]
     assert {it["model"] for it in decisions(done)} == {open_manifest(folder).tag}
     assert done.returncode == 0

@@ -8,7 +8,6 @@ import pytest
 from ghirbal import Settings
 from ghirbal.errors import ScoringError
 from ghirbal.models.connect import connect_scorer
-from ghirbal.models.format.manifest import OFFENSIVE
 from tests.serving.conftest import assert_close
 
 LANGUAGES = ["en", "en", "ar"]
@@ -38,7 +37,7 @@ def test_each_text_gets_a_row_of_probabilities_from_the_named_model(scorer, refe
     probabilities, manifest = scorer.score(texts, LANGUAGES)
     assert (probabilities.shape, probabilities.dtype) == ((3, manifest.width), np.float32)
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
-    assert probabilities[0, OFFENSIVE] < probabilities[1:, OFFENSIVE].min()
+    assert probabilities[0, 0] < probabilities[1:, 0].min()
     assert manifest.tag == scorer.manifest.tag == reference.manifest.tag
 
 
