@@ -3,7 +3,6 @@
 import collections
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -50,7 +49,7 @@ def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
         DEAD_LETTERS.labels(cause).inc(count)
     TOMBSTONES.inc(len(batch.records) - len(decisions) - causes.total())
     for each in decisions[::SCORE_SAMPLE]:
-        for head, score in asdict(each.scores).items() if each.scores else ():
+        for head, score in each.scores.items() if each.scores else ():
             SCORE.labels(_language_label(each.language), head).observe(score)
     if times := [each.record.timestamp for each in batch.records if each.record.timestamp > 0]:
         DELAY.observe(max(0, time.time() - min(times) / 1000))
