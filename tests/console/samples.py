@@ -80,3 +80,7 @@ def eventually(condition, seconds=90):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.1)
     return result
+
+
+def next_card(console):
+    return console.post("/queue/next", data={"seat": "one"}).text

@@ -1,0 +1,5 @@
+from ghirbal.models.triton_server import ServedModel
+
+
+class TritonPythonModel(ServedModel):
+    pass
