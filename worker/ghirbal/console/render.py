@@ -26,7 +26,7 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"visible": visible, "direction": direction, "pieces": pieces, "count": "{:,}".format}
-_templates.globals |= {"CATEGORIES": CATEGORIES, "TASKS": ("offensive", "hate")}
+_templates.globals |= {"CATEGORIES": CATEGORIES}
 
 
 def render(request: Request, template: str, **values: Any) -> HTMLResponse:

@@ -83,7 +83,7 @@ class LocalScorer:
         rest = np.arange(len(texts))
         if self._sifts and len(texts):
             guesses = self.sift(texts)
-            probabilities[:, self._binary] = sigmoid(guesses[:, :2])
+            probabilities[:, self._binary[:2]] = sigmoid(guesses[:, :2])
             probabilities[:, self.manifest.columns["category"].start] = 1
             rest = np.flatnonzero((guesses >= self._sieve_limits[languages]).any(1))
         if len(rest):
