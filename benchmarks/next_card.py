@@ -54,7 +54,7 @@ class Console(Server):
 
 
 def flags_of_every_kind(count: int) -> Iterator[bytes]:
-    """Distinct texts, spread over every language, category and action so that every lane is searched."""
+    """Distinct texts, spread over every language, category and action so that every bucket is searched."""
     draw, now = random.Random(0), timestamp(time.time())
     actions: list[Action] = ["review", "remove"]
     for number in range(count):
@@ -79,12 +79,12 @@ def flags_of_every_kind(count: int) -> Iterator[bytes]:
 
 def work(client: httpx.Client, cards: int) -> dict[str, list[float]]:
     for other in range(OTHER_MODERATORS):
-        client.post("/queue/next", data={"seat": f"other{other}"}).raise_for_status()
+        client.post("/queue/next", data={"viewer": f"other{other}"}).raise_for_status()
     times: dict[str, list[float]] = {"Next card": [], "Verdict, confirmed by Kafka": []}
     for _ in range(cards):
-        page = client.post("/queue/next", data={"seat": "timed"}).raise_for_status()
+        page = client.post("/queue/next", data={"viewer": "timed"}).raise_for_status()
         [decision] = re.findall(r'data-decision="(\w+)"', page.text)
-        fields = {"seat": "timed", "decision": decision, "finding": "offensive"}
+        fields = {"viewer": "timed", "decision": decision, "label": "offensive"}
         verdict = client.post("/queue/verdict", data=fields).raise_for_status()
         for seconds, response in zip(times.values(), (page, verdict), strict=True):
             seconds.append(response.elapsed.total_seconds())

@@ -46,6 +46,7 @@ def flag(text, post_id=None, *, score=0.7, action="review", category=None, langu
         at,
         Source("posts", partition, offset, at),
         {"offensive": Limits(0.4, 0.95), "hate": Limits(0.25, None)},
+        _priority=score + 2 * bool(category),
     )
     return orjson.loads(Flag.of(decision, Post(text)).to_json()) | more
 
@@ -83,4 +84,4 @@ def eventually(condition, seconds=90):
 
 
 def next_card(console):
-    return console.post("/queue/next", data={"seat": "one"}).text
+    return console.post("/queue/next", data={"viewer": "one"}).text

@@ -48,7 +48,7 @@ def press(page, *keys, then):
     for key in keys:
         page.keyboard.press(key)
     expect(page.locator("#status")).to_have_text(then)
-    expect(page.locator("#desk")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#cards")).to_have_attribute("aria-busy", "false")
 
 
 def fill(settings, queue, *flags):
@@ -101,7 +101,7 @@ def test_two_moderators_at_once_judge_each_post_once(settings, start_console, vi
         for page in pages.values():
             page.keyboard.press("u")
         for name, page in pages.items():
-            expect(page.locator("#desk")).not_to_contain_text(texts[name])
+            expect(page.locator("#cards")).not_to_contain_text(texts[name])
             seen.append((texts[name].removeprefix("post "), name))
     assert sorted(post_id for post_id, _ in seen) == list("01234567")
     assert sorted((it["post_id"], it["moderator"]) for it in reviews(settings)) == sorted(seen)
@@ -119,7 +119,7 @@ def test_markup_and_direction_overrides_stay_text(settings, start_console, visit
     page.keyboard.press("r")
     expect(page.locator("mark")).to_have_text("idiot")
     expect(page.locator(".post")).to_have_text(shown)
-    assert page.locator("#desk :is(script, img, a, textarea)").count() == 0
+    assert page.locator("#cards :is(script, img, a, textarea)").count() == 0
     assert "\u202e" not in page.locator("body").inner_text()
 
     page.goto("/try")

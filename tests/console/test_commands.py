@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from ghirbal.broker.clients import connect_producer
 from ghirbal.cli import app
-from ghirbal.console.records import Review, Ruling, labels_for
+from ghirbal.console.records import Review, Verdict, labels_for
 from ghirbal.devstack import free_port
 from ghirbal.schema import Flag, timestamp
 from ghirbal_training.data.corpora.own import read_labelled
@@ -35,12 +35,10 @@ def run(*arguments, settings=None):
         return CliRunner().invoke(app, list(map(str, arguments)), env=variables)
 
 
-def review(record, finding, minute):
+def review(record, label, minute):
     at = datetime.now(UTC) + timedelta(minutes=minute)
-    ruling = Ruling(
-        moderator="a", reviewed_at=at, seen_decision_id="x", labels=finding and labels_for(finding)
-    )
-    return Review.of(Flag.model_validate(record), ruling).model_dump(mode="json")
+    verdict = Verdict(moderator="a", reviewed_at=at, seen_decision_id="x", labels=label and labels_for(label))
+    return Review.of(Flag.model_validate(record), verdict).model_dump(mode="json")
 
 
 @pytest.fixture

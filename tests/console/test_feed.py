@@ -14,13 +14,13 @@ from ghirbal.devstack import RedisServer, free_port
 from tests.console.samples import eventually, flag, publish, reviews
 
 
-def shown(console, seat="seat"):
-    found = re.search(r'data-decision="(\w+)"', console.post("/queue/next", data={"seat": seat}).text)
+def shown(console, viewer="viewer"):
+    found = re.search(r'data-decision="(\w+)"', console.post("/queue/next", data={"viewer": viewer}).text)
     return found and found[1]
 
 
-def judge(console, record, finding, seat="seat", **options):
-    fields = {"seat": seat, "decision": record["decision_id"], "finding": finding}
+def judge(console, record, label, viewer="viewer", **options):
+    fields = {"viewer": viewer, "decision": record["decision_id"], "label": label}
     return console.post("/queue/verdict", data=fields, **options)
 
 
@@ -35,13 +35,17 @@ def test_losing_redis_loses_no_verdict_and_repeats_none(settings, start_console,
     eventually(lambda: sum(queue.offsets().values()) == 4)
     judge(console, done, "offensive").raise_for_status()
     at = judge(console, undone, "harmless").json()["reviewed_at"]
-    fields = {"seat": "seat", "decision": undone["decision_id"], "reviewed_at": at}
+    fields = {"viewer": "viewer", "decision": undone["decision_id"], "reviewed_at": at}
     console.post("/queue/withdraw", data=fields).raise_for_status()
     before = reviews(settings)
 
     redis_server.restart()
     eventually(lambda: sum(queue.offsets().values()) == 4 + len(before))
-    assert {shown(console, seat) for seat in "abc"} == {undone["decision_id"], untouched["decision_id"], None}
+    assert {shown(console, viewer) for viewer in "abc"} == {
+        undone["decision_id"],
+        untouched["decision_id"],
+        None,
+    }
     assert len(before) == len(reviews(settings)) == 4
 
 
@@ -109,7 +113,7 @@ def test_verdicts_on_anothers_card_or_an_edited_post_change_nothing(settings, st
 
     at = judge(console, held, "harmless", "a").json()["reviewed_at"]
     assert judge(console, held, "offensive", "a").status_code == 409
-    fields = {"seat": "a", "decision": held["decision_id"], "reviewed_at": at}
+    fields = {"viewer": "a", "decision": held["decision_id"], "reviewed_at": at}
     assert console.post("/queue/withdraw", data=fields, auth=("two", "a long password")).status_code == 409
     assert [(it["moderator"], it["verdict"]) for it in reviews(settings)] == [("one", "overturn")]
 

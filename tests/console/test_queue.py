@@ -14,7 +14,7 @@ from ghirbal import Settings
 from ghirbal.console.overview import Agreement, Overview
 from ghirbal.console.pages import Filters
 from ghirbal.console.queue import Queue
-from ghirbal.console.records import Review, Ruling, labels_for
+from ghirbal.console.records import Review, Verdict, labels_for
 from ghirbal.schema import Flag
 from tests.console import samples
 from tests.console.samples import eventually
@@ -35,14 +35,14 @@ def flag(*args, **options):
     return Flag.model_validate(samples.flag(*args, **options))
 
 
-def review(subject, finding, age=0):
+def review(summary, label, age=0):
     at = datetime.now(UTC) - timedelta(seconds=age)
-    labels = labels_for(finding) if finding else None
-    return Review.of(subject, Ruling(moderator="a", reviewed_at=at, seen_decision_id="x", labels=labels))
+    labels = labels_for(label) if label else None
+    return Review.of(summary, Verdict(moderator="a", reviewed_at=at, seen_decision_id="x", labels=labels))
 
 
-def draw(queue, seat=None, **filters):
-    return queue.next(seat or uuid.uuid4().hex, Filters(**filters).select(queue.backlog()))
+def draw(queue, viewer=None, **filters):
+    return queue.next(viewer or uuid.uuid4().hex, Filters(**filters).select(queue.backlog()))
 
 
 def drain(queue, **filters):
@@ -86,9 +86,9 @@ def test_moderators_racing_for_cards_never_share_one(queue):
 
 def test_a_seat_keeps_its_card_when_a_more_urgent_one_arrives(queue):
     queue.add([first := flag("first")])
-    draw(queue, "seat")
+    draw(queue, "viewer")
     queue.add([flag("urgent", category="race")])
-    assert draw(queue, "seat").flag == first
+    assert draw(queue, "viewer").flag == first
 
 
 def test_an_abandoned_claim_expires_and_its_holder_loses_the_card(redis_server):
@@ -101,9 +101,9 @@ def test_an_abandoned_claim_expires_and_its_holder_loses_the_card(redis_server):
 
 def test_a_skipped_card_goes_to_others_but_not_back(queue):
     queue.add([only := flag("only")])
-    draw(queue, "seat")
-    queue.skip("seat", only.decision_id)
-    assert draw(queue, "seat") is None
+    draw(queue, "viewer")
+    queue.skip("viewer", only.decision_id)
+    assert draw(queue, "viewer") is None
     assert draw(queue, "other").flag == only
 
 
@@ -134,21 +134,21 @@ def test_editing_one_copy_leaves_the_others_their_card(queue):
 def test_a_late_copy_is_owed_the_verdict_but_a_day_later_it_is_asked_again(queue):
     first, late = flag("raid", age=2 * DAY), flag("raid", age=1.5 * DAY, action="remove")
     queue.add([first, review(first, "harmless", age=2 * DAY), late])
-    [owed] = queue.owed()
-    assert (owed.decision_id, owed.verdict, owed.restore) == (late.decision_id, "overturn", True)
-    queue.add([owed])
-    assert (queue.owed(), drain(queue)) == ([], [])
+    [pending] = queue.pending()
+    assert (pending.decision_id, pending.verdict, pending.restore) == (late.decision_id, "overturn", True)
+    queue.add([pending])
+    assert (queue.pending(), drain(queue)) == ([], [])
     queue.add([flag("raid")])
-    assert (queue.owed(), drain(queue)) == ([], [("raid", 3)])
+    assert (queue.pending(), drain(queue)) == ([], [("raid", 3)])
 
 
 def test_a_verdict_that_crossed_an_undo_is_withdrawn_too(queue):
     first, late = flag("raid", age=9), flag("raid")
     queue.add([first, review(first, "offensive", age=5), late])
-    in_flight = queue.owed()
+    in_flight = queue.pending()
     queue.add([review(first, None)])
     queue.add(in_flight)
-    assert [(each.decision_id, each.verdict) for each in queue.owed()] == [(late.decision_id, "withdrawn")]
+    assert [(each.decision_id, each.verdict) for each in queue.pending()] == [(late.decision_id, "withdrawn")]
 
 
 def test_expired_text_leaves_redis_and_the_overview_warns_before_and_after(redis_server):
@@ -169,9 +169,9 @@ def test_expired_text_leaves_redis_and_the_overview_warns_before_and_after(redis
 def test_overturn_rate_counts_only_each_cards_standing_verdict(queue):
     cards = [flag("a", language="aeb"), flag("b", language="aeb"), flag("c"), flag("d", action="allow")]
     queue.add([*cards, flag("a", language="aeb")])
-    findings = ["harmless", "race", "harmless", "offensive"]
-    queue.add([review(card, finding, age=1) for card, finding in zip(cards, findings, strict=True)])
-    queue.add([*queue.owed(), review(cards[2], None)])
+    labels = ["harmless", "race", "harmless", "offensive"]
+    queue.add([review(card, label, age=1) for card, label in zip(cards, labels, strict=True)])
+    queue.add([*queue.pending(), review(cards[2], None)])
     assert Overview.of(queue).agreement == {
         "flags": [Agreement("aeb", 2, 1)],
         "audit": [Agreement("en", 1, 1)],
@@ -194,12 +194,12 @@ EVENTS = st.tuples(
 @given(st.lists(EVENTS, max_size=8), st.randoms())
 def test_any_order_and_repetition_of_records_rebuilds_the_same_queue(redis_server, events, random):
     records, latest, standing = [], {}, {}
-    for offset, (text, post_id, finding) in enumerate(events):
+    for offset, (text, post_id, label) in enumerate(events):
         records.append(flag(text, post_id, offset=offset, age=100 - offset))
         latest[post_id] = text
-        if finding != 0:
-            records.append(review(records[-1], finding, age=100 - offset))
-            standing[text] = finding
+        if label != 0:
+            records.append(review(records[-1], label, age=100 - offset))
+            standing[text] = label
     texts = list(latest.values())
     queue = new_queue(redis_server)
     for record in random.sample(records * 2, 2 * len(records)):

@@ -119,7 +119,7 @@ Time = Annotated[
 ]
 
 
-class Subject(BaseModel):
+class DecisionSummary(BaseModel):
     """The part of a flag that its review repeats. It has no text, so reviews may be kept for long."""
 
     schema_version: Literal[1]
@@ -137,7 +137,7 @@ class Subject(BaseModel):
         return "audit" if self.action == "allow" else "flags"
 
 
-class Flag(Subject):
+class Flag(DecisionSummary):
     """A decision with what a moderator needs to judge it: a record of `flags`, or of `audit` if allowed."""
 
     reasons: list[str]

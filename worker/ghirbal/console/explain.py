@@ -16,14 +16,14 @@ SHARE_OF_HIGHEST_SCORE = 0.9
 Span = tuple[int, int]
 
 
-def driving_words(moderator: Moderator, text: str, task: str) -> list[Span]:
+def driving_words(moderator: Moderator, text: str, head: str) -> list[Span]:
     """Costs one reading of the text, and about MAX_OMISSIONS of its worst passage at most."""
     words = [word.span() for word in re.finditer(rf"\S{{1,{PASSAGE_CHARS}}}", text)]
     if not words:
         return []
     passages = _passages(words)
     readings = moderator.moderate(text[each[0][0] : each[-1][1]] for each in passages)
-    whole, passage = max(zip((_log_odds(each, task) for each in readings), passages, strict=True))
+    whole, passage = max(zip((_log_odds(each, head) for each in readings), passages, strict=True))
     start, end = passage[0][0], passage[-1][1]
 
     step = math.ceil(len(passage) / MAX_OMISSIONS)
@@ -31,13 +31,13 @@ def driving_words(moderator: Moderator, text: str, task: str) -> list[Span]:
     spans = [(group[0][0], group[-1][1]) for group in groups]
     without = moderator.moderate(text[start:left] + text[right:end] for left, right in spans)
     # Leaving a word out can change the language, so that nothing is scored; that shows nothing.
-    drops = [whole - _log_odds(each, task) if each.scores or len(spans) == 1 else 0 for each in without]
+    drops = [whole - _log_odds(each, head) if each.scores or len(spans) == 1 else 0 for each in without]
     least = max(MIN_DROP, SHARE_OF_LARGEST_DROP * max(drops))
     if max(drops) >= least:
         return [span for span, drop in zip(spans, drops, strict=True) if drop >= least]
     # Among many insults no single one is missed, so mark the words that are worst on their own.
     alone = moderator.moderate(text[left:right] for left, right in spans)
-    scores = [getattr(each.scores, task, 0) for each in alone]
+    scores = [getattr(each.scores, head, 0) for each in alone]
     least = max(0.5, SHARE_OF_HIGHEST_SCORE * max(scores))
     return [span for span, score in zip(spans, scores, strict=True) if score >= least]
 
@@ -51,6 +51,6 @@ def _passages(words: list[Span]) -> list[list[Span]]:
     return passages
 
 
-def _log_odds(decision: Decision, task: str) -> float:
-    score = min(max(getattr(decision.scores, task, 0), 0.01), 0.9999)
+def _log_odds(decision: Decision, head: str) -> float:
+    score = min(max(getattr(decision.scores, head, 0), 0.01), 0.9999)
     return math.log(score / (1 - score))

@@ -11,7 +11,7 @@ from ghirbal.schema import Flag, Labels
 from ghirbal.settings import Settings
 
 
-class _Verdict(NamedTuple):
+class _Latest(NamedTuple):
     at: datetime
     labels: Labels | None
 
@@ -28,10 +28,10 @@ def labelled_posts(settings: Settings) -> Export:
     with closing(Reader(settings)) as reader:
         reviews = reader.required_partitions(settings.reviews_topic)
         texts = reader.required_partitions(settings.flags_topic) + reader.partitions(settings.audit_topic)
-        latest: dict[str, _Verdict] = {}
+        latest: dict[str, _Latest] = {}
         for review in validated(reader.read_all(reviews), Review):
             if review.decision_id not in latest or review.reviewed_at > latest[review.decision_id].at:
-                latest[review.decision_id] = _Verdict(review.reviewed_at, review.labels)
+                latest[review.decision_id] = _Latest(review.reviewed_at, review.labels)
         labelled = {decision: verdict.labels for decision, verdict in latest.items() if verdict.labels}
         for flag in validated(reader.read_all(texts), Flag):
             if flag.text and (labels := labelled.pop(flag.decision_id, None)):
@@ -44,9 +44,7 @@ def labelled_posts(settings: Settings) -> Export:
 def _row(flag: Flag, labels: Labels) -> dict[str, Any]:
     return {
         "text": flag.text,
-        "offensive": int(labels.offensive),
-        "hate": int(labels.hate),
-        "category": labels.category,
+        **{head: int(label) if isinstance(label, bool) else label for head, label in labels.items()},
         "weight": 1 / flag.sampling_rate,
         "decision_id": flag.decision_id,
     }

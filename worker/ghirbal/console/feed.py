@@ -94,8 +94,8 @@ class Feed(threading.Thread):
                 if reader.partitions(*topics) != followed:
                     return
                 survey_at = time.monotonic() + SURVEY_SECONDS
-            if owed := self._queue.owed():
-                self._verdicts.publish(owed)
+            if pending := self._queue.pending():
+                self._verdicts.publish(pending)
             self._store(reader.poll())
 
     def _starts(self, reader: Reader, wanted: list[Partition]) -> Positions:

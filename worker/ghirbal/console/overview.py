@@ -37,8 +37,8 @@ class Overview:
     @classmethod
     def of(cls, queue: Queue) -> Self:
         waiting: Counter[str] = Counter()
-        for lane, size in queue.backlog().items():
-            waiting[lane.action] += size
+        for bucket, size in queue.backlog().items():
+            waiting[bucket.action] += size
         history = queue.history()
         week = sum(history.values(), Counter())
         warning_seconds = min(86_400, queue.keep_seconds / 4)

@@ -13,10 +13,11 @@ from ghirbal.console.explain import Span, driving_words
 from ghirbal.console.feed import Feed
 from ghirbal.console.overview import Overview
 from ghirbal.console.problem import Problem
-from ghirbal.console.queue import Lane, Queue
-from ghirbal.console.records import Finding, labels_for
+from ghirbal.console.queue import Bucket, Queue
+from ghirbal.console.records import Label, harms, labels_for
 from ghirbal.console.render import render, say
 from ghirbal.console.verdicts import Verdicts
+from ghirbal.models.format.manifest import ROOT
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import LANGUAGES, Flag, Kind, Post
 
@@ -31,8 +32,10 @@ class Filters(BaseModel):
     category: str = ""
     action: str = ""
 
-    def select(self, lanes: Iterable[Lane]) -> list[Lane]:
-        return [lane for lane in lanes if all(wish in ("", getattr(lane, name)) for name, wish in self)]
+    def select(self, buckets: Iterable[Bucket]) -> list[Bucket]:
+        return [
+            bucket for bucket in buckets if all(wish in ("", getattr(bucket, name)) for name, wish in self)
+        ]
 
 
 def model_routes(moderator: Moderator) -> APIRouter:
@@ -65,10 +68,12 @@ def queue_routes(moderator: Moderator, queue: Queue, verdicts: Verdicts, feed: F
         return say(request, problem) if problem else None
 
     @routes.get("/")
-    def desk(request: Request, filters: Annotated[Filters, Query()]) -> Response:
-        waiting = [lane.language for lane in queue.backlog()]
+    def queue_page(request: Request, filters: Annotated[Filters, Query()]) -> Response:
+        waiting = [bucket.language for bucket in queue.backlog()]
         languages = dict.fromkeys(filter(None, [*LANGUAGES, *waiting, filters.language]))
-        return render(request, "queue.html", filters=filters, languages=languages, seat=secrets.token_hex(16))
+        return render(
+            request, "queue.html", filters=filters, languages=languages, viewer=secrets.token_hex(16)
+        )
 
     @routes.get("/overview")
     def overview(request: Request) -> Response:
@@ -76,10 +81,10 @@ def queue_routes(moderator: Moderator, queue: Queue, verdicts: Verdicts, feed: F
         return render(request, "overview.html", notice=notice(request), **values)
 
     @routes.post("/queue/next")
-    def next_card(request: Request, seat: Field, filters: Annotated[Filters, Query()]) -> Response:
+    def next_card(request: Request, viewer: Field, filters: Annotated[Filters, Query()]) -> Response:
         backlog = queue.backlog()
-        lanes = filters.select(backlog)
-        values = {"card": queue.next(seat, lanes), "waiting": sum(backlog[lane] for lane in lanes)}
+        buckets = filters.select(backlog)
+        values = {"card": queue.next(viewer, buckets), "waiting": sum(backlog[bucket] for bucket in buckets)}
         return render(request, "next.html", notice=notice(request), kind=filters.kind, **values)
 
     @routes.get("/queue/words")
@@ -91,28 +96,28 @@ def queue_routes(moderator: Moderator, queue: Queue, verdicts: Verdicts, feed: F
         return render(request, "words.html", flag=flag, marks=marks)
 
     @routes.post("/queue/verdict")
-    def verdict(request: Request, seat: Field, decision: Field, finding: Annotated[Finding, Form()]) -> Any:
-        return verdicts.give(request.state.moderator, seat, decision, labels_for(finding))
+    def verdict(request: Request, viewer: Field, decision: Field, label: Annotated[Label, Form()]) -> Any:
+        return verdicts.give(request.state.moderator, viewer, decision, labels_for(label))
 
     @routes.post("/queue/withdraw")
     def withdraw(
-        request: Request, seat: Field, decision: Field, reviewed_at: Annotated[AwareDatetime, Form()]
+        request: Request, viewer: Field, decision: Field, reviewed_at: Annotated[AwareDatetime, Form()]
     ) -> None:
-        verdicts.withdraw(request.state.moderator, seat, decision, reviewed_at)
+        verdicts.withdraw(request.state.moderator, viewer, decision, reviewed_at)
 
     @routes.post("/queue/skip")
-    def skip(seat: Field, decision: Field) -> None:
-        queue.skip(seat, decision)
+    def skip(viewer: Field, decision: Field) -> None:
+        queue.skip(viewer, decision)
 
     @routes.post("/queue/unskip")
-    def unskip(seat: Field, decision: Field) -> None:
-        taken = queue.take(seat, decision)
+    def unskip(viewer: Field, decision: Field) -> None:
+        taken = queue.take(viewer, decision)
         if not (taken and taken.waiting):
             raise Problem("no_longer_waiting", 409)
 
     @routes.post("/queue/release")
-    def release(seat: Field) -> None:
-        queue.release(seat)
+    def release(viewer: Field) -> None:
+        queue.release(viewer)
 
     return routes
 
@@ -131,6 +136,6 @@ def no_queue_routes() -> APIRouter:
 def _marks(moderator: Moderator, flag: Flag) -> list[Span]:
     if not (flag.text and flag.scores) or flag.action == "allow":
         return []
-    hate = flag.category or any(reason.startswith("hate_") for reason in flag.reasons)
-    marks = driving_words(moderator, flag.text, "hate") if hate else []
-    return marks or driving_words(moderator, flag.text, "offensive")
+    named = [head for each in flag.reasons if (head := each.partition("_above_")[0]) in flag.scores]
+    harm = next((each for each in named + harms(flag.labels) if each != ROOT), None)
+    return (harm and driving_words(moderator, flag.text, harm)) or driving_words(moderator, flag.text, ROOT)

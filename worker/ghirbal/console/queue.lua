@@ -1,16 +1,16 @@
 -- The review queue. Each call is atomic, and flags and reviews give the same queue in any order,
 -- so replaying the topics rebuilds it. Times are in milliseconds.
 --
---   flag:DECISION    hash    a flag with its text, its card and its lane
+--   flag:DECISION    hash    a flag with its text, its card and its bucket
 --   review:DECISION  hash    the latest review of a decision
 --   post:KIND:ID     string  which decision is about the latest version of a post
 --   copies:CARD      zset    the decisions that share a text, by time
---   ruling:CARD      hash    the latest review of any of them
---   lane:LANE        zset    the waiting cards of one kind, language, category and action, by rank
---   lanes, placed            the lanes in use (set), and each waiting card's lane (hash)
+--   verdict:CARD      hash    the latest review of any of them
+--   bucket:BUCKET        zset    the waiting cards of one kind, language, category and action, by rank
+--   buckets, placed            the buckets in use (set), and each waiting card's bucket (hash)
 --   waiting:KIND     zset    the waiting cards, by the time of their oldest unreviewed flag
---   owed             set     decisions that may lack a review of their card's ruling
---   claim:CARD, seat:SEAT, skipped:SEAT   who is looking at what; these expire
+--   pending             set     decisions that may lack a review of their card's verdict
+--   claim:CARD, viewer:VIEWER, skipped:VIEWER   who is looking at what; these expire
 --   hour:HOUR        hash    counts for the overview
 --   lease, offsets           which console feeds the queue, and how far it has read
 
@@ -18,7 +18,7 @@ local prefix, args = KEYS[1], cjson.decode(ARGV[2])
 local now, keep, batch = args.now, args.keep, args.batch
 local HOUR = 3600000
 -- A raid outlasts its first verdict, but a mistake about a common text must not stand for ever.
-local RULING_COVERS = 24 * HOUR
+local VERDICT_COVERS = 24 * HOUR
 
 local function call(command, key, ...)
   return redis.call(command, prefix .. key, ...)
@@ -42,30 +42,30 @@ local function count(at, field, by)
   call('PEXPIRE', 'hour:' .. hour, hour * HOUR + args.history - now)
 end
 
--- Puts a card in its lane if it waits for a verdict, and takes it out if not.
+-- Puts a card in its bucket if it waits for a verdict, and takes it out if not.
 local function place(card, kind)
   local copies, waiting = 'copies:' .. card, 'waiting:' .. kind
-  local old_lane, old_since = call('HGET', 'placed', card), call('ZSCORE', waiting, card)
-  if old_lane then
-    call('ZREM', 'lane:' .. old_lane, card)
+  local old_bucket, old_since = call('HGET', 'placed', card), call('ZSCORE', waiting, card)
+  if old_bucket then
+    call('ZREM', 'bucket:' .. old_bucket, card)
     call('HDEL', 'placed', card)
     call('ZREM', waiting, card)
   end
   call('ZREMRANGEBYSCORE', copies, '-inf', now - keep)
   local newest = call('ZREVRANGE', copies, 0, 0, 'WITHSCORES')
-  local flag = newest[1] and call('HMGET', 'flag:' .. newest[1], 'lane', 'priority')
+  local flag = newest[1] and call('HMGET', 'flag:' .. newest[1], 'bucket', 'priority')
   if not (flag and flag[1]) then
     if kind == 'flags' and old_since and tonumber(old_since) <= now - keep then count(now, 'expired', 1) end
     return
   end
   keep_with(copies, newest[2])
-  local ruling, after = read('ruling:' .. card), '-inf'
-  if ruling then keep_with('ruling:' .. card, newest[2]) end
-  if ruling and ruling.verdict ~= 'withdrawn' then after = '(' .. (ruling.at + RULING_COVERS) end
+  local verdict, after = read('verdict:' .. card), '-inf'
+  if verdict then keep_with('verdict:' .. card, newest[2]) end
+  if verdict and verdict.verdict ~= 'withdrawn' then after = '(' .. (verdict.at + VERDICT_COVERS) end
   local since = call('ZRANGEBYSCORE', copies, after, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
   if since then
-    call('ZADD', 'lane:' .. flag[1], math.floor(since / 1000) - flag[2] * 1e10, card)
-    call('SADD', 'lanes', flag[1])
+    call('ZADD', 'bucket:' .. flag[1], math.floor(since / 1000) - flag[2] * 1e10, card)
+    call('SADD', 'buckets', flag[1])
     call('HSET', 'placed', card, flag[1])
     call('ZADD', waiting, since, card)
   end
@@ -76,13 +76,13 @@ local function store_review(key, review, flagged_at)
   keep_with(key, flagged_at)
 end
 
-local function rule(card, review, flagged_at)
-  local old = read('ruling:' .. card)
+local function store_verdict(card, review, flagged_at)
+  local old = read('verdict:' .. card)
   if old and old.at >= review.at then return end
   if old then count(old.at, old.tally, -1) end
   count(review.at, review.tally, 1)
-  store_review('ruling:' .. card, review, flagged_at)
-  for _, id in ipairs(call('ZRANGE', 'copies:' .. card, 0, -1)) do call('SADD', 'owed', id) end
+  store_review('verdict:' .. card, review, flagged_at)
+  for _, id in ipairs(call('ZRANGE', 'copies:' .. card, 0, -1)) do call('SADD', 'pending', id) end
 end
 
 local function later(one, other)
@@ -94,8 +94,8 @@ end
 local function add_flag(flag)
   local key, version = 'flag:' .. flag.id, flag.version
   if flag.at <= now - keep or call('EXISTS', key) == 1 then return end
-  call('HSET', key, 'card', flag.card, 'kind', flag.kind, 'lane', flag.lane, 'priority', flag.priority,
-    'subject', flag.subject, 'record', flag.record)
+  call('HSET', key, 'card', flag.card, 'kind', flag.kind, 'bucket', flag.bucket, 'priority', flag.priority,
+    'summary', flag.summary, 'record', flag.record)
   keep_with(key, flag.at)
   count(flag.at, flag.action, 1)
   version.at, version.id, version.card = flag.at, flag.id, flag.card
@@ -111,8 +111,8 @@ local function add_flag(flag)
     end
   end
   local review = read('review:' .. flag.id)
-  if review then rule(flag.card, review, flag.at) end
-  if call('EXISTS', 'ruling:' .. flag.card) == 1 then call('SADD', 'owed', flag.id) end
+  if review then store_verdict(flag.card, review, flag.at) end
+  if call('EXISTS', 'verdict:' .. flag.card) == 1 then call('SADD', 'pending', flag.id) end
   place(flag.card, flag.kind)
 end
 
@@ -122,23 +122,23 @@ local function add_review(review)
   store_review('review:' .. review.id, review, review.flagged_at)
   local card, kind = unpack(call('HMGET', 'flag:' .. review.id, 'card', 'kind'))
   if not card then return end
-  rule(card, review, review.flagged_at)
-  call('SADD', 'owed', review.id)
+  store_verdict(card, review, review.flagged_at)
+  call('SADD', 'pending', review.id)
   place(card, kind)
 end
 
 local function release()
-  local card = call('GET', 'seat:' .. args.seat)
-  if card and call('GET', 'claim:' .. card) == args.seat then call('DEL', 'claim:' .. card) end
-  call('DEL', 'seat:' .. args.seat)
+  local card = call('GET', 'viewer:' .. args.viewer)
+  if card and call('GET', 'claim:' .. card) == args.viewer then call('DEL', 'claim:' .. card) end
+  call('DEL', 'viewer:' .. args.viewer)
 end
 
 local function claim(card)
   local holder = call('GET', 'claim:' .. card)
-  if holder and holder ~= args.seat then return false end
+  if holder and holder ~= args.viewer then return false end
   release()
-  call('SET', 'claim:' .. card, args.seat, 'PX', args.claim)
-  call('SET', 'seat:' .. args.seat, card, 'PX', args.claim)
+  call('SET', 'claim:' .. card, args.viewer, 'PX', args.claim)
+  call('SET', 'viewer:' .. args.viewer, card, 'PX', args.claim)
   return true
 end
 
@@ -172,17 +172,17 @@ function operations.resign()
   if call('GET', 'lease') == args.lease then call('DEL', 'lease') end
 end
 
--- Claimed and skipped cards stay in their lanes. There are few, so the search steps over them.
+-- Claimed and skipped cards stay in their buckets. There are few, so the search steps over them.
 function operations.next()
-  local best, best_rank = call('GET', 'seat:' .. args.seat), nil
+  local best, best_rank = call('GET', 'viewer:' .. args.viewer), nil
   if not (best and show(best) and claim(best)) then
     best = nil
     release()
-    for _, lane in ipairs(args.lanes) do
+    for _, bucket in ipairs(args.buckets) do
       for index = 0, math.huge do
-        local card, rank = unpack(call('ZRANGE', 'lane:' .. lane, index, index, 'WITHSCORES'))
+        local card, rank = unpack(call('ZRANGE', 'bucket:' .. bucket, index, index, 'WITHSCORES'))
         if not card or (best and tonumber(rank) >= best_rank) then break end
-        local free = call('EXISTS', 'claim:' .. card) + call('SISMEMBER', 'skipped:' .. args.seat, card) == 0
+        local free = call('EXISTS', 'claim:' .. card) + call('SISMEMBER', 'skipped:' .. args.viewer, card) == 0
         if free and show(card) then best, best_rank = card, tonumber(rank) end
       end
     end
@@ -192,39 +192,39 @@ end
 
 function operations.skip()
   local card = call('HGET', 'flag:' .. args.id, 'card')
-  if card then call('SADD', 'skipped:' .. args.seat, card) end
-  call('PEXPIRE', 'skipped:' .. args.seat, HOUR)
+  if card then call('SADD', 'skipped:' .. args.viewer, card) end
+  call('PEXPIRE', 'skipped:' .. args.viewer, HOUR)
   release()
 end
 
 function operations.take()
   local card = call('HGET', 'flag:' .. args.id, 'card')
   if not (card and claim(card)) then return false end
-  call('SREM', 'skipped:' .. args.seat, card)
-  local subjects = {}
+  call('SREM', 'skipped:' .. args.viewer, card)
+  local summaries = {}
   for _, id in ipairs(call('ZREVRANGE', 'copies:' .. card, 0, batch - 1)) do
-    subjects[#subjects + 1] = call('HGET', 'flag:' .. id, 'subject') or nil
+    summaries[#summaries + 1] = call('HGET', 'flag:' .. id, 'summary') or nil
   end
-  return {call('HEXISTS', 'placed', card), call('HGET', 'ruling:' .. card, 'record'), subjects}
+  return {call('HEXISTS', 'placed', card), call('HGET', 'verdict:' .. card, 'record'), summaries}
 end
 
--- Copies that came after their card's ruling, or were too many for the moderator to wait for.
-function operations.owed()
+-- Copies that came after their card's verdict, or were too many for the moderator to wait for.
+function operations.pending()
   local found = {}
-  for _, id in ipairs(call('SRANDMEMBER', 'owed', batch)) do
-    local card, subject = unpack(call('HMGET', 'flag:' .. id, 'card', 'subject'))
+  for _, id in ipairs(call('SRANDMEMBER', 'pending', batch)) do
+    local card, summary = unpack(call('HMGET', 'flag:' .. id, 'card', 'summary'))
     local at = card and call('ZSCORE', 'copies:' .. card, id)
-    local ruling, review = at and read('ruling:' .. card), read('review:' .. id)
-    local owes = ruling and not (review and review.at >= ruling.at)
-    if owes and ruling.verdict == 'withdrawn' then
-      owes = review
-    elseif owes then
-      owes = tonumber(at) <= ruling.at + RULING_COVERS
+    local verdict, review = at and read('verdict:' .. card), read('review:' .. id)
+    local due = verdict and not (review and review.at >= verdict.at)
+    if due and verdict.verdict == 'withdrawn' then
+      due = review
+    elseif due then
+      due = tonumber(at) <= verdict.at + VERDICT_COVERS
     end
-    if not owes then
-      call('SREM', 'owed', id)
+    if not due then
+      call('SREM', 'pending', id)
     elseif call('EXISTS', 'claim:' .. card) == 0 then
-      found[#found + 1] = {subject, ruling.record}
+      found[#found + 1] = {summary, verdict.record}
     end
   end
   return found

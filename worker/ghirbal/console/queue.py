@@ -12,19 +12,19 @@ import orjson
 import redis
 
 from ghirbal.console.problem import Problem
-from ghirbal.console.records import Review, Ruling
+from ghirbal.console.records import Review, Verdict
 from ghirbal.errors import GhirbalError
-from ghirbal.schema import Flag, Kind, Subject
+from ghirbal.schema import DecisionSummary, Flag, Kind
 from ghirbal.settings import Settings
 from ghirbal.text.normalise import normalise
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BATCH = 500
 HISTORY_HOURS = 7 * 24
 LEASE_SECONDS = 15
 
 
-class Lane(NamedTuple):
+class Bucket(NamedTuple):
     kind: str
     language: str
     category: str
@@ -38,14 +38,14 @@ class Card(NamedTuple):
     copies: int
 
 
-class Taken(NamedTuple):
+class Claim(NamedTuple):
     waiting: bool
-    ruling: Ruling | None
-    newest_copies: list[Subject]
+    verdict: Verdict | None
+    newest_copies: list[DecisionSummary]
 
 
 class Queue:
-    """A seat is one open page of the console, and holds one card at most. Methods raise RedisError."""
+    """A viewer is one open page of the console, and holds one card at most. Methods raise RedisError."""
 
     def __init__(self, url: str, settings: Settings) -> None:
         try:
@@ -82,47 +82,47 @@ class Queue:
     def offsets(self) -> dict[str, int]:
         return {name: int(offset) for name, offset in self._redis.hgetall(self._prefix + "offsets").items()}
 
-    def next(self, seat: str, lanes: Sequence[Lane]) -> Card | None:
-        """The card that the seat holds, or else the first in `lanes` that nobody holds."""
-        found = self._run("next", seat=seat, lanes=["|".join(lane) for lane in lanes])
+    def next(self, viewer: str, buckets: Sequence[Bucket]) -> Card | None:
+        """The card that the viewer holds, or else the first in `buckets` that nobody holds."""
+        found = self._run("next", viewer=viewer, buckets=["|".join(bucket) for bucket in buckets])
         return Card(Flag.model_validate_json(found[0]), found[1]) if found else None
 
-    def take(self, seat: str, decision_id: str, at_least_seconds: float = 0) -> Taken | None:
-        """Claims a decision's card, unless another seat has it or it has expired."""
+    def take(self, viewer: str, decision_id: str, at_least_seconds: float = 0) -> Claim | None:
+        """Claims a decision's card, unless another viewer has it or it has expired."""
         claim = round(1000 * max(self._claim_seconds, at_least_seconds))
-        if not (found := self._run("take", seat=seat, id=decision_id, claim=claim)):
+        if not (found := self._run("take", viewer=viewer, id=decision_id, claim=claim)):
             return None
-        waiting, ruling, subjects = found
-        return Taken(
+        waiting, verdict, summaries = found
+        return Claim(
             bool(waiting),
-            Ruling.model_validate_json(ruling) if ruling else None,
-            [Subject.model_validate_json(subject) for subject in subjects],
+            Verdict.model_validate_json(verdict) if verdict else None,
+            [DecisionSummary.model_validate_json(summary) for summary in summaries],
         )
 
-    def skip(self, seat: str, decision_id: str) -> None:
-        self._run("skip", seat=seat, id=decision_id)
+    def skip(self, viewer: str, decision_id: str) -> None:
+        self._run("skip", viewer=viewer, id=decision_id)
 
-    def release(self, seat: str) -> None:
-        self._run("release", seat=seat)
+    def release(self, viewer: str) -> None:
+        self._run("release", viewer=viewer)
 
     def flag(self, decision_id: str) -> Flag | None:
         record = self._redis.hget(f"{self._prefix}flag:{decision_id}", "record")
         return Flag.model_validate_json(record) if record else None
 
-    def owed(self) -> list[Review]:
-        """Some of the reviews that copies are due from their card's ruling, until they are added."""
+    def pending(self) -> list[Review]:
+        """Some of the reviews that copies are due from their card's verdict, until they are added."""
         return [
-            Review.of(Subject.model_validate_json(subject), Ruling.model_validate_json(ruling))
-            for subject, ruling in self._run("owed")
+            Review.of(DecisionSummary.model_validate_json(summary), Verdict.model_validate_json(verdict))
+            for summary, verdict in self._run("pending")
         ]
 
-    def backlog(self) -> dict[Lane, int]:
-        names = sorted(self._redis.smembers(self._prefix + "lanes"))
+    def backlog(self) -> dict[Bucket, int]:
+        names = sorted(self._redis.smembers(self._prefix + "buckets"))
         pipeline = self._redis.pipeline(transaction=False)
         for name in names:
-            pipeline.zcard(f"{self._prefix}lane:{name}")
+            pipeline.zcard(f"{self._prefix}bucket:{name}")
         sizes = zip(names, pipeline.execute(), strict=True)
-        return {Lane(*name.split("|")): size for name, size in sizes if size}
+        return {Bucket(*name.split("|")): size for name, size in sizes if size}
 
     def oldest(self, kind: Kind) -> float | None:
         """The age in seconds of the oldest flag that waits."""
@@ -172,7 +172,7 @@ def _flag_entry(flag: Flag) -> dict[str, Any]:
         "post": flag.post_id,
         "action": flag.action,
         "card": _card_id(flag),
-        "lane": "|".join(Lane(flag.kind, flag.language, flag.category or "none", flag.action)),
+        "bucket": "|".join(Bucket(flag.kind, flag.language, flag.category or "none", flag.action)),
         # Labelling the highest scores first would bias a sample that is only partly labelled.
         "priority": round(flag.priority * 10_000) if flag.kind == "flags" else 0,
         "version": {
@@ -180,7 +180,7 @@ def _flag_entry(flag: Flag) -> dict[str, Any]:
             "offset": source.offset if source else 0,
             "sent": (source and source.timestamp) or "",
         },
-        "subject": flag.model_dump_json(include=set(Subject.model_fields)),
+        "summary": flag.model_dump_json(include=set(DecisionSummary.model_fields)),
         "record": flag.model_dump_json(),
     }
 
@@ -192,7 +192,7 @@ def _review_entry(review: Review) -> dict[str, Any]:
         "flagged_at": _milliseconds(review.decided_at),
         "verdict": review.verdict,
         "tally": f"{review.kind}|{review.language}|{review.verdict}",
-        "record": review.model_dump_json(include=set(Ruling.model_fields)),
+        "record": review.model_dump_json(include=set(Verdict.model_fields)),
     }
 
 

@@ -9,15 +9,15 @@ from pydantic import BaseModel, ValidationError
 
 from ghirbal.broker.records import Record
 from ghirbal.errors import describe_invalid
-from ghirbal.schema import Action, Category, Labels, Subject, Time
+from ghirbal.schema import Action, Category, DecisionSummary, Labels, Time
 
 log = structlog.get_logger(__name__)
 Model = TypeVar("Model", bound=BaseModel)
-Finding = Literal["harmless", "offensive"] | Category
+Label = Literal["harmless", "offensive"] | Category
 
 
-class Ruling(BaseModel):
-    """What a moderator said of a card. Null labels withdraw the ruling before it."""
+class Verdict(BaseModel):
+    """What a moderator said of a card. Null labels withdraw the verdict before it."""
 
     moderator: str
     reviewed_at: Time
@@ -25,8 +25,8 @@ class Ruling(BaseModel):
     labels: Labels | None
 
 
-class Review(Ruling, Subject):
-    """A ruling as it bears on one decision. `outcome` is what should now be true of the post."""
+class Review(Verdict, DecisionSummary):
+    """A verdict as it bears on one decision. `outcome` is what should now be true of the post."""
 
     review_id: str
     verdict: Literal["uphold", "overturn", "withdrawn"]
@@ -34,29 +34,33 @@ class Review(Ruling, Subject):
     restore: bool
 
     @classmethod
-    def of(cls, subject: Subject, ruling: Ruling) -> Self:
-        if ruling.labels is None:
-            verdict, outcome = "withdrawn", subject.action
+    def of(cls, summary: DecisionSummary, given: Verdict) -> Self:
+        if given.labels is None:
+            verdict, outcome = "withdrawn", summary.action
         else:
-            verdict = "uphold" if ruling.labels.offensive == (subject.action != "allow") else "overturn"
-            outcome = "remove" if ruling.labels.offensive else "allow"
-        identity = f"{subject.decision_id} {ruling.reviewed_at.isoformat()}"
+            verdict = "uphold" if given.labels.offensive == (summary.action != "allow") else "overturn"
+            outcome = "remove" if given.labels.offensive else "allow"
+        identity = f"{summary.decision_id} {given.reviewed_at.isoformat()}"
         return cls.model_validate(
-            {name: getattr(subject, name) for name in Subject.model_fields}
-            | {name: getattr(ruling, name) for name in Ruling.model_fields}
+            {name: getattr(summary, name) for name in DecisionSummary.model_fields}
+            | {name: getattr(given, name) for name in Verdict.model_fields}
             | {
                 "review_id": hashlib.blake2b(identity.encode(), digest_size=16).hexdigest(),
                 "verdict": verdict,
                 "outcome": outcome,
-                "restore": subject.action == "remove" and outcome == "allow",
+                "restore": summary.action == "remove" and outcome == "allow",
             }
         )
 
 
-def labels_for(finding: Finding) -> Labels:
-    if finding == "harmless" or finding == "offensive":
-        return Labels(offensive=finding == "offensive", hate=False, category=None)
-    return Labels(offensive=True, hate=True, category=finding)
+def labels_for(label: Label) -> Labels:
+    if label == "harmless" or label == "offensive":
+        return Labels(offensive=label == "offensive", hate=False, category=None)
+    return Labels(offensive=True, hate=True, category=label)
+
+
+def harms(labels: Labels | None) -> list[str]:
+    return [head for head, label in (labels or {}).items() if label is True]
 
 
 def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:

@@ -12,8 +12,8 @@ from ghirbal.broker.errors import BrokerError
 from ghirbal.broker.records import Record
 from ghirbal.broker.writer import Writer
 from ghirbal.console.problem import Problem
-from ghirbal.console.queue import Queue, Taken
-from ghirbal.console.records import Review, Ruling
+from ghirbal.console.queue import Claim, Queue
+from ghirbal.console.records import Review, Verdict
 from ghirbal.schema import Labels
 from ghirbal.settings import Settings
 
@@ -27,19 +27,19 @@ class Verdicts:
         self._writer: Writer | None = None
         self._lock = threading.Lock()
 
-    def give(self, moderator: str, seat: str, decision_id: str, labels: Labels) -> Review:
-        taken = self._take(seat, decision_id)
+    def give(self, moderator: str, viewer: str, decision_id: str, labels: Labels) -> Review:
+        taken = self._take(viewer, decision_id)
         if not taken.waiting:
             raise Problem("no_longer_waiting", 409)
-        return self._rule(taken, moderator, decision_id, labels)
+        return self._record(taken, moderator, decision_id, labels)
 
-    def withdraw(self, moderator: str, seat: str, decision_id: str, reviewed_at: datetime) -> None:
-        """The card waits again, held by `seat`."""
-        taken = self._take(seat, decision_id)
-        ruling = taken.ruling
-        if not (ruling and (ruling.moderator, ruling.reviewed_at) == (moderator, reviewed_at)):
+    def withdraw(self, moderator: str, viewer: str, decision_id: str, reviewed_at: datetime) -> None:
+        """The card waits again, held by `viewer`."""
+        taken = self._take(viewer, decision_id)
+        last = taken.verdict
+        if not (last and (last.moderator, last.reviewed_at) == (moderator, reviewed_at)):
             raise Problem("cannot_undo", 409)
-        self._rule(taken, moderator, decision_id, None)
+        self._record(taken, moderator, decision_id, None)
 
     def publish(self, reviews: Sequence[Review]) -> None:
         topic, writer = self._settings.reviews_topic, None
@@ -68,19 +68,19 @@ class Verdicts:
             self._writer = self._writer or Writer(self._settings)
             return self._writer
 
-    def _take(self, seat: str, decision_id: str) -> Taken:
-        # The claim must outlast connecting, finding the topic and sending.
-        taken = self._queue.take(seat, decision_id, 3 * self._settings.kafka_timeout_seconds)
+    def _take(self, viewer: str, decision_id: str) -> Claim:
+        # The claim must outlast connecting, label the topic and sending.
+        taken = self._queue.take(viewer, decision_id, 3 * self._settings.kafka_timeout_seconds)
         if not (taken and taken.newest_copies):
             raise Problem("no_longer_waiting", 409)
         return taken
 
-    def _rule(self, taken: Taken, moderator: str, decision_id: str, labels: Labels | None) -> Review:
+    def _record(self, taken: Claim, moderator: str, decision_id: str, labels: Labels | None) -> Review:
         at = datetime.now(UTC)
-        if taken.ruling:
-            # The latest ruling stands, even if the one before came from a console with a fast clock.
-            at = max(at, taken.ruling.reviewed_at + timedelta(milliseconds=1))
-        ruling = Ruling(moderator=moderator, reviewed_at=at, seen_decision_id=decision_id, labels=labels)
-        reviews = [Review.of(subject, ruling) for subject in taken.newest_copies]
+        if taken.verdict:
+            # The latest verdict stands, even if the one before came from a console with a fast clock.
+            at = max(at, taken.verdict.reviewed_at + timedelta(milliseconds=1))
+        verdict = Verdict(moderator=moderator, reviewed_at=at, seen_decision_id=decision_id, labels=labels)
+        reviews = [Review.of(summary, verdict) for summary in taken.newest_copies]
         self.publish(reviews)
         return reviews[0]

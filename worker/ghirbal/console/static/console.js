@@ -1,11 +1,11 @@
 // The queue page. The server renders every card; this sends the keys and keeps the list of steps to undo.
 
-const [desk, status, undoButton, filters, unblurred] = ["desk", "status", "undo", "filters", "unblurred"].map(
+const [cards, status, undoButton, filters, unblurred] = ["cards", "status", "undo", "filters", "unblurred"].map(
   (id) => document.getElementById(id),
 );
-const seat = desk.dataset.seat;
+const viewer = cards.dataset.viewer;
 const steps = JSON.parse(sessionStorage.steps ?? "[]");
-const card = () => desk.querySelector("[data-decision]");
+const card = () => cards.querySelector("[data-decision]");
 let busy = false;
 
 function tell(sentence, failed = false) {
@@ -14,7 +14,7 @@ function tell(sentence, failed = false) {
 }
 
 async function send(action, fields = {}) {
-  const body = new URLSearchParams({ seat, ...fields });
+  const body = new URLSearchParams({ viewer, ...fields });
   // Not a relative address: fetch refuses one when the page's own has a name and password in it.
   const address = `${location.origin}/queue/${action}${location.search}`;
   const response = await fetch(address, { method: "POST", body }).catch(() => {
@@ -27,20 +27,20 @@ async function send(action, fields = {}) {
 // One step at a time, so that a second key press cannot land on a card that nobody has seen.
 async function step(work) {
   if (busy) return;
-  busy = desk.ariaBusy = true;
+  busy = cards.ariaBusy = true;
   try {
     await work?.().catch((error) => {
       if (!error.stale) throw error;
       tell(error.message, true);
     });
-    desk.replaceChildren(...(await nextCard()));
+    cards.replaceChildren(...(await nextCard()));
     if (unblurred.checked && card()) actions.reveal();
   } catch (error) {
     tell(error.message, true);
   }
   sessionStorage.steps = JSON.stringify(steps.slice(-50));
   undoButton.disabled = !steps.length;
-  busy = desk.ariaBusy = false;
+  busy = cards.ariaBusy = false;
 }
 
 async function nextCard() {
@@ -52,10 +52,10 @@ async function nextCard() {
   }
 }
 
-async function judge(finding) {
+async function judge(label) {
   const { decision } = card().dataset;
   tell(status.dataset.saving);
-  const { verdict, reviewed_at } = await (await send("verdict", { decision, finding })).json();
+  const { verdict, reviewed_at } = await (await send("verdict", { decision, label })).json();
   steps.push({ decision, reviewed_at });
   tell(status.dataset[verdict]);
 }
@@ -109,6 +109,6 @@ filters.addEventListener("change", async (event) => {
 
 addEventListener("pageshow", () => step());
 addEventListener("pagehide", () =>
-  navigator.sendBeacon(`${location.origin}/queue/release`, new URLSearchParams({ seat })),
+  navigator.sendBeacon(`${location.origin}/queue/release`, new URLSearchParams({ viewer })),
 );
 setInterval(() => card() || document.hidden || step(), 2000);
