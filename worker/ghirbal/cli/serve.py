@@ -15,7 +15,7 @@ def serve(
     model: ModelOption = None,
     policy: PolicyOption = None,
 ) -> None:
-    """Serves the moderators' console, POST /v1/check and GET /healthz."""
+    """Serves the moderators' console and the HTTP API."""
     with needs_extra("console"):
         from ghirbal.console import app
 

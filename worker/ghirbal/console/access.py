@@ -12,8 +12,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ghirbal.api.keys import Keys
+from ghirbal.api.refusal import for_programs
 from ghirbal.errors import GhirbalError
-from ghirbal.settings.console import ConsoleSettings
+from ghirbal.settings import Settings
 
 LOCAL_MODERATOR = "local"
 HEADERS = {
@@ -29,25 +31,28 @@ HEADERS = {
 }
 
 
-def refuse_exposure(settings: ConsoleSettings) -> None:
+def refuse_exposure(settings: Settings) -> None:
     if not (
         _is_loopback(settings.console_host)
         or settings.console_moderators
         or settings.console_identity_header
+        or settings.api_keys
         or settings.console_published_on_loopback
     ):
         raise GhirbalError(
             f"Listening on {settings.console_host} would let anyone read posts and give verdicts. "
-            "Set GHIRBAL_CONSOLE_MODERATORS or GHIRBAL_CONSOLE_IDENTITY_HEADER, or listen on 127.0.0.1."
+            "Set GHIRBAL_CONSOLE_MODERATORS or GHIRBAL_CONSOLE_IDENTITY_HEADER (or, to serve programs alone, "
+            "GHIRBAL_API_KEYS), or listen on 127.0.0.1."
         )
 
 
 class Guard:
     """Refuses a request before its body is read, or names its moderator in `request.state.moderator`."""
 
-    def __init__(self, app: ASGIApp, settings: ConsoleSettings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._settings = settings
+        self._keys = Keys(settings)
         self._credentials = {
             name: hashlib.sha256(f"{name}:{password.get_secret_value()}".encode()).digest()
             for name, password in settings.console_moderators.items()
@@ -64,6 +69,11 @@ class Guard:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _admit(self, request: Request) -> Response | None:
+        if for_programs(request.scope["path"]):
+            return self._keys.admit(request, self._admit_moderator)
+        return self._admit_moderator(request)
+
+    def _admit_moderator(self, request: Request) -> Response | None:
         if request.method not in ("GET", "HEAD") and _from_another_site(request):
             return PlainTextResponse("Requests from other sites are refused.", 403)
         if self._credentials or self._settings.console_identity_header:
@@ -73,6 +83,9 @@ class Guard:
                 return PlainTextResponse("Sign in with a moderator's name and password.", 401, challenge)
             if not moderator:
                 return PlainTextResponse("Open the console through its trusted proxy.", 403)
+        # A server that has keys is reached by other machines, and they may send any Host.
+        elif self._settings.api_keys:
+            return PlainTextResponse("With API keys set, pages need GHIRBAL_CONSOLE_MODERATORS too.", 403)
         # Another site can point its own name at 127.0.0.1, and then reads the console as its own.
         elif _is_loopback(re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]")):
             moderator = LOCAL_MODERATOR

@@ -13,9 +13,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from redis import RedisError
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from ghirbal.api.check import api_routes
+from ghirbal.api.app import Api
 from ghirbal.console.access import Guard, refuse_exposure
 from ghirbal.console.feed import Feed
 from ghirbal.console.pages import model_routes, no_queue_routes, queue_routes
@@ -33,7 +32,7 @@ MAX_MODEL_THREADS = 4
 
 
 def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
-    feed = None
+    api, feed = Api(settings, moderator), None
     if settings.queue_redis_url:
         queue = Queue(settings.queue_redis_url.get_secret_value(), settings)
         verdicts = Verdicts(queue, settings)
@@ -41,11 +40,12 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Scoring has threads of its own, so that a flood of checks cannot keep moderators waiting for one.
+        # The pages score on threads of their own, so that a slow model holds up no card or verdict.
         app.state.model_threads = CapacityLimiter(min(MAX_MODEL_THREADS, os.cpu_count() or 1))
         if feed:
             feed.start()
         yield
+        api.close()
         if feed:
             feed.stop()
             verdicts.close()
@@ -54,13 +54,12 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
     app = FastAPI(
         title="Ghirbal", version=version("ghirbal"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    app.include_router(api_routes(moderator, settings))
+    api.add_to(app)
     app.include_router(model_routes(moderator))
     app.include_router(queue_routes(moderator, queue, verdicts, feed) if feed else no_queue_routes())
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for error in (Problem, RedisError, GhirbalError):
         app.add_exception_handler(error, _tell)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.check_max_bytes)
     app.add_middleware(Guard, settings=settings)
     return app
 
@@ -72,8 +71,11 @@ def create_server(settings: Settings, moderator: Moderator) -> uvicorn.Server:
         proxy_headers=False,
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=10,
+        # httptools, which uvicorn prefers where it is installed, puts no limit on the size of headers.
+        http="h11",
         ws="none",
         log_config=None,
+        # It would print the keys that Perspective's clients put in the address.
         access_log=False,
     )
     return uvicorn.Server(config)

@@ -10,7 +10,8 @@ Item = TypeVar("Item")
 
 
 class Batch(Generic[Item]):
-    def __init__(self) -> None:
+    def __init__(self, max_chars: int = MAX_CHARS) -> None:
+        self._max_chars = max_chars
         self._items: list[Item] = []
         self._chars = 0
 
@@ -18,15 +19,17 @@ class Batch(Generic[Item]):
         """Says whether the batch is now full."""
         self._items.append(item)
         self._chars += chars
-        return self._chars >= MAX_CHARS or len(self._items) >= MAX_POSTS
+        return self._chars >= self._max_chars or len(self._items) >= MAX_POSTS
 
     def take(self) -> list[Item]:
         items, self._items, self._chars = self._items, [], 0
         return items
 
 
-def batches(items: Iterable[Item], chars: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch = Batch[Item]()
+def batches(
+    items: Iterable[Item], chars: Callable[[Item], int], max_chars: int = MAX_CHARS
+) -> Iterator[list[Item]]:
+    batch = Batch[Item](max_chars)
     for item in items:
         if batch.add(item, chars(item)):
             yield batch.take()

@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.schema import Language
+from ghirbal.settings.api import ApiSettings
 from ghirbal.settings.console import ConsoleSettings
 from ghirbal.settings.models import ModelServerSettings
 from ghirbal.settings.stream import StreamSettings
@@ -55,7 +56,7 @@ class Routes(BaseModel):
         return self.tunisian if language in ("aeb", "ar-Latn") else self.multilingual
 
 
-class Settings(BaseSettings, ModelServerSettings, StreamSettings, ConsoleSettings):
+class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, ConsoleSettings):
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, extra="forbid"
     )

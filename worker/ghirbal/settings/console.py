@@ -1,4 +1,4 @@
-"""Settings of the console, its review queue and the HTTP endpoint."""
+"""Settings of the console and its review queue."""
 
 from ipaddress import ip_network
 from typing import Annotated
@@ -17,6 +17,3 @@ class ConsoleSettings(BaseModel):
     queue_redis_url: SecretStr | None = None
     queue_keep_days: float = Field(7, gt=0, le=365)
     queue_claim_seconds: int = Field(300, ge=1)
-
-    check_max_bytes: int = Field(1_048_576, gt=0)
-    check_max_posts: int = Field(256, gt=0)

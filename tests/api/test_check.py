@@ -1,18 +1,16 @@
-"""`/v1/check`, and who is let in."""
+"""`/v1/check`, the limits on a body, and the reference."""
 
 import http.client
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ghirbal import GhirbalError, Settings
-from ghirbal.console.access import refuse_exposure
 from ghirbal.errors import ModelUnavailableError
 from tests.console.samples import WordListScorer
 
 POST = {"text": "good morning"}
-MODERATORS = {"مشرف": "a long password"}
 
 
 def test_a_post_gets_a_decision_and_a_batch_gets_them_in_order(start_console):
@@ -44,7 +42,7 @@ def test_a_bad_body_gets_a_reason_without_its_text(start_console):
         assert reason in response.json()["detail"] and "secret" not in response.text
 
 
-@pytest.mark.parametrize("path", ["/v1/check", "/try"])
+@pytest.mark.parametrize("path", ["/v1/check", "/v1/posts", "/try"])
 @pytest.mark.parametrize(
     ("header", "start"),
     [
@@ -57,7 +55,9 @@ def test_an_oversized_body_is_refused_before_it_has_all_been_sent(start_console,
     port = start_console(check_max_bytes=1000).base_url.port
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     connection.request("POST", path, start, header | {"Content-Type": "application/x-www-form-urlencoded"})
-    assert connection.getresponse().status == 413
+    response = connection.getresponse()
+    assert response.status == 413
+    assert path == "/try" or json.load(response) == {"detail": "A body may have 1,000 bytes."}
     connection.close()
 
 
@@ -94,59 +94,17 @@ def test_the_openapi_document_follows_the_settings(start_console):
     operation = console.get("/openapi.json").json()["paths"]["/v1/check"]["post"]
     example = operation["requestBody"]["content"]["application/json"]["example"]
     assert console.post("/v1/check", json=example).json()["action"] == "allow"
-    assert "decision_id" in console.get("/docs").text
 
 
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "console.example"])
-def test_listening_beyond_loopback_needs_sign_in(host):
-    with pytest.raises(GhirbalError, match="GHIRBAL_CONSOLE_MODERATORS"):
-        refuse_exposure(Settings(console_host=host))
-    refuse_exposure(Settings(console_host=host, console_moderators=MODERATORS))
-    refuse_exposure(Settings(console_host=host, console_identity_header="X-User"))
-
-
-def test_a_short_password_is_refused_without_being_shown(monkeypatch):
-    monkeypatch.setenv("GHIRBAL_CONSOLE_MODERATORS", '{"night": "hunter2"}')
-    with pytest.raises(GhirbalError, match=r"console_moderators\.night") as refusal:
-        Settings.load()
-    assert "hunter2" not in str(refusal.value)
-
-
-def test_without_sign_in_only_requests_for_localhost_are_answered(start_console):
-    console = start_console(console_published_on_loopback=True)
-    hosts = {"localhost:9": 200, "[::1]:9": 200, "rebound.example": 403, "localhost.example:9": 403}
-    assert {host: console.get("/try", headers={"Host": host}).status_code for host in hosts} == hosts
-    assert console.get("/healthz", headers={"Host": "console:8080"}).status_code == 200
-
-
-def test_other_sites_cannot_post(start_console):
+def test_the_reference_gives_fields_a_sample_answer_and_every_refusal(start_console):
     console = start_console()
-    for headers, status in [
-        ({"Sec-Fetch-Site": "cross-site"}, 403),
-        ({"Sec-Fetch-Site": "same-site"}, 403),
-        ({"Origin": "http://127.0.0.1:1"}, 403),
-        ({"Origin": "null"}, 403),
-        ({"Origin": str(console.base_url)}, 200),
-    ]:
-        response = console.post("/v1/check", json=POST, headers=headers)
-        assert response.status_code == status
-        assert "default-src 'none'" in response.headers["Content-Security-Policy"]
-
-
-def test_with_moderators_everything_but_health_needs_a_password(start_console):
-    console = start_console(console_moderators=MODERATORS)
-    for path in ("/", "/try", "/docs", "/openapi.json", "/static/console.js", "/queue/words"):
-        assert console.get(path).status_code == 401
-    assert console.post("/v1/check", json=POST, auth=("مشرف", "a wrong password")).status_code == 401
-    assert console.get("/try", headers={"Authorization": b"Basic \xff="}).status_code == 401
-    assert "مشرف" in console.get("/try", auth=("مشرف", "a long password")).text
-    assert console.get("/healthz").status_code == 200
-
-
-def test_the_identity_header_counts_only_from_a_trusted_proxy(start_console):
-    trusting = start_console(console_identity_header="X-User")
-    assert "night-shift" in trusting.get("/try", headers={"X-User": "night-shift"}).text
-    assert trusting.get("/try").status_code == 403
-    assert trusting.get("/try", headers=[("X-User", "forged"), ("X-User", "real")]).status_code == 403
-    wary = start_console(console_identity_header="X-User", console_trusted_proxies=["192.0.2.0/24"])
-    assert wary.get("/try", headers={"X-User": "forged", "X-Forwarded-For": "192.0.2.1"}).status_code == 403
+    document, page = console.get("/openapi.json").json(), console.get("/docs").text
+    operation = document["paths"]["/v1/check"]["post"]
+    assert list(operation["responses"]) == ["200", "401", "403", "413", "422", "503"]
+    assert operation["security"][0].keys() <= document["components"]["securitySchemes"].keys()
+    sample = operation["responses"]["200"]["content"]["application/json"]["example"]
+    fields = document["components"]["schemas"]["Decision"]["properties"]
+    assert sample.keys() == fields.keys() == console.post("/v1/check", json=POST).json().keys()
+    assert all(field["description"] in page for field in (fields["action"], fields["post_id"]))
+    for shown in ("author_id", "The text to judge.", sample["decision_id"], "<th>401</th>"):
+        assert shown in page

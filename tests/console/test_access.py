@@ -1,0 +1,64 @@
+"""Who is let in to the console."""
+
+import pytest
+
+from ghirbal import GhirbalError, Settings
+from ghirbal.console.access import refuse_exposure
+
+POST = {"text": "good morning"}
+MODERATORS = {"مشرف": "a long password"}
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "console.example"])
+def test_listening_beyond_loopback_needs_sign_in(host):
+    with pytest.raises(GhirbalError, match="GHIRBAL_CONSOLE_MODERATORS"):
+        refuse_exposure(Settings(console_host=host))
+    refuse_exposure(Settings(console_host=host, console_moderators=MODERATORS))
+    refuse_exposure(Settings(console_host=host, console_identity_header="X-User"))
+
+
+def test_a_short_password_is_refused_without_being_shown(monkeypatch):
+    monkeypatch.setenv("GHIRBAL_CONSOLE_MODERATORS", '{"night": "hunter2"}')
+    with pytest.raises(GhirbalError, match=r"console_moderators\.night") as refusal:
+        Settings.load()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_without_sign_in_only_requests_for_localhost_are_answered(start_console):
+    console = start_console(console_published_on_loopback=True)
+    hosts = {"localhost:9": 200, "[::1]:9": 200, "rebound.example": 403, "localhost.example:9": 403}
+    assert {host: console.get("/try", headers={"Host": host}).status_code for host in hosts} == hosts
+    assert console.get("/healthz", headers={"Host": "console:8080"}).status_code == 200
+
+
+def test_other_sites_cannot_post(start_console):
+    console = start_console()
+    for headers, status in [
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": str(console.base_url)}, 200),
+    ]:
+        response = console.post("/v1/check", json=POST, headers=headers)
+        assert response.status_code == status
+        assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+
+
+def test_with_moderators_everything_but_health_needs_a_password(start_console):
+    console = start_console(console_moderators=MODERATORS)
+    for path in ("/", "/try", "/docs", "/openapi.json", "/static/console.js", "/queue/words"):
+        assert console.get(path).status_code == 401
+    assert console.post("/v1/check", json=POST, auth=("مشرف", "a wrong password")).status_code == 401
+    assert console.get("/try", headers={"Authorization": b"Basic \xff="}).status_code == 401
+    assert "مشرف" in console.get("/try", auth=("مشرف", "a long password")).text
+    assert console.get("/healthz").status_code == 200
+
+
+def test_the_identity_header_counts_only_from_a_trusted_proxy(start_console):
+    trusting = start_console(console_identity_header="X-User")
+    assert "night-shift" in trusting.get("/try", headers={"X-User": "night-shift"}).text
+    assert trusting.get("/try").status_code == 403
+    assert trusting.get("/try", headers=[("X-User", "forged"), ("X-User", "real")]).status_code == 403
+    wary = start_console(console_identity_header="X-User", console_trusted_proxies=["192.0.2.0/24"])
+    assert wary.get("/try", headers={"X-User": "forged", "X-Forwarded-For": "192.0.2.1"}).status_code == 403
