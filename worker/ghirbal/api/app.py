@@ -6,6 +6,7 @@ from starlette.requests import ClientDisconnect
 
 from ghirbal.api.body import BodyLimit
 from ghirbal.api.check import check_routes
+from ghirbal.api.perspective.routes import perspective_routes
 from ghirbal.api.posts import post_routes
 from ghirbal.api.publishing import Publishing
 from ghirbal.api.reference import complete
@@ -24,6 +25,7 @@ class Api:
         self._publishing = Publishing(settings)
         self._routers = [
             check_routes(moderator, self._scoring, settings),
+            perspective_routes(moderator, self._scoring, settings),
             post_routes(self._publishing, settings),
         ]
 

@@ -65,10 +65,12 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
     for name, description in _DECISION_FIELDS.items():
         fields[name]["description"] = description
     operations = [each for methods in document["paths"].values() for each in methods.values()]
-    for response in (response for each in operations for response in each["responses"].values()):
-        answer = response.get("content", {}).get("application/json", {})
-        if isinstance(answer.get("example"), str):
-            answer["example"] = orjson.loads(answer["example"])
+    for each in operations:
+        for message in (each.get("requestBody", {}), *each["responses"].values()):
+            body = message.get("content", {}).get("application/json", {})
+            document["components"]["schemas"] |= body.get("schema", {}).pop("$defs", {})
+            if isinstance(body.get("example"), str):
+                body["example"] = orjson.loads(body["example"])
     return document
 
 
@@ -76,6 +78,10 @@ def operation(schema: dict[str, Any], example: object, security: str = "key") ->
     """For a route's `openapi_extra`."""
     content = {"application/json": {"schema": schema, "example": example}}
     return {"requestBody": {"required": True, "content": content}, "security": [{security: []}]}
+
+
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    return model.model_json_schema(ref_template="#/components/schemas/{model}")
 
 
 def one_or_many(item: dict[str, Any], settings: Settings) -> dict[str, Any]:
