@@ -6,7 +6,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -78,23 +79,59 @@ def running(*arguments: str, env: dict[str, str] | None = None) -> Iterator[subp
             process.terminate()
 
 
-def http(texts: list[str]) -> Iterator[tuple[int, dict[str, float]]]:
-    port = free_port()
-    transport = httpx.HTTPTransport(retries=8)
-    with (
-        running("serve", "--port", str(port)) as server,
-        httpx.Client(transport=transport, timeout=60) as client,
-    ):
+class Http:
+    """A running `ghirbal serve`. The client is the standard library's, which adds the least to a time."""
 
-        def check(body: object) -> None:
-            client.post(f"http://127.0.0.1:{port}/v1/check", json=body).raise_for_status()
+    KEY = "benchmark-key-0123456789"
+    PERSPECTIVE = f"/v1alpha1/comments:analyze?key={KEY}"
 
-        check({"text": "hello"})
-        yield 1, one_at_a_time(lambda text: check({"text": text}), texts[:500])
-        began = cpu_seconds([server.pid])
+    def __init__(self, port: int, server: int) -> None:
+        self._port, self._server = port, server
+        self._connection = HTTPConnection("127.0.0.1", port, timeout=120)
+
+    def post(self, path: str, body: object, connection: HTTPConnection | None = None) -> None:
+        """On another connection than its own, it does not wait for the answer."""
+        content = json.dumps(body, ensure_ascii=False).encode()
+        (connection or self._connection).request(
+            "POST", path, content, {"Authorization": f"Bearer {self.KEY}"}
+        )
+        if not connection:
+            answer = self._connection.getresponse()
+            assert answer.read() and answer.status < 300, answer.status
+
+    def singly(self, path: str, texts: list[str]) -> dict[str, float]:
+        def call(text: str) -> None:
+            # A text with no words, or in a language that no model knows, would be an error.
+            analyze = {"requestedAttributes": {"TOXICITY": {}}, "dropUnsupportedAttributes": True}
+            comment = {"comment": {"text": f"{text} ."}}
+            self.post(path, analyze | comment if path == self.PERSPECTIVE else {"text": text})
+
+        call("hello")
+        return one_at_a_time(call, texts)
+
+    def in_hundreds(self, path: str, texts: list[str]) -> dict[str, float]:
+        began = cpu_seconds([self._server])
         for start in range(0, len(texts), 100):
-            check([{"text": text} for text in texts[start : start + 100]])
-        yield len(texts), {"posts/CPU-s": len(texts) / (cpu_seconds([server.pid]) - began)}
+            self.post(path, [{"text": text} for text in texts[start : start + 100]])
+        return {"posts/CPU-s": len(texts) / (cpu_seconds([self._server]) - began)}
+
+    def beside_large_requests(self, texts: list[str]) -> dict[str, float]:
+        """Single checks, sent while four requests of nearly a megabyte are waiting or being scored."""
+        text = (" ".join(texts).encode() * 100)[:60_000].decode(errors="ignore")
+        with ExitStack() as stack:
+            for caller in range(4):
+                connection = stack.enter_context(closing(HTTPConnection("127.0.0.1", self._port)))
+                self.post("/v1/check", [{"text": f"{caller} {at} {text}"} for at in range(16)], connection)
+            return self.singly("/v1/check", texts)
+
+
+@contextmanager
+def http(settings: Settings) -> Iterator[Http]:
+    port, keys = free_port(), {"GHIRBAL_API_KEYS": json.dumps({"benchmark": Http.KEY})}
+    with running("serve", "--port", str(port), env=peers.environment(settings) | keys) as server:
+        with httpx.Client(transport=httpx.HTTPTransport(retries=8), timeout=60) as client:
+            client.get(f"http://127.0.0.1:{port}/healthz").raise_for_status()
+        yield Http(port, server.pid)
 
 
 class Stream:

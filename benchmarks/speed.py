@@ -77,8 +77,12 @@ def _in_process(mixes: dict[str, list[str]], large: int, xlmr: Path | None, fold
     for mix, texts in _sizes(mixes, large):
         yield "Python", mix, len(texts), interfaces.python(moderator, texts, [])
         yield "ghirbal score", mix, len(texts), interfaces.score_file(texts, folder)
-    for size, figures in interfaces.http(everyday[:10_000]):
-        yield "HTTP", "everyday", size, figures
+    with interfaces.http(Settings()) as http:
+        yield "HTTP /v1/check", "everyday", 1, http.singly("/v1/check", everyday[:1000])
+        yield "HTTP Perspective", "everyday", 1, http.singly(http.PERSPECTIVE, everyday[:1000])
+        texts = everyday[:20_000]
+        yield "HTTP /v1/check, 100 a time", "everyday", len(texts), http.in_hundreds("/v1/check", texts)
+        yield "HTTP /v1/check, beside 4 MB", "everyday", 1, http.beside_large_requests(everyday[:100])
     if xlmr:
         moderator = Moderator(Settings(routes=Routes.all_to(str(xlmr)), device="cpu"))
         for mix, texts in mixes.items():
@@ -124,6 +128,13 @@ def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: i
                 min(soak, start + 250_000),
                 stream.drain(everyday[start : min(soak, start + 250_000)]),
             )
+
+    # Last, so that no worker meets these posts. Publishing scores nothing, so it has no ratio to the baseline.
+    with interfaces.http(settings.model_copy(update={"queue_redis_url": None})) as http:
+        yield "HTTP /v1/posts", "everyday", 1, http.singly("/v1/posts", everyday[:1000])
+        texts = everyday[:20_000]
+        rate = http.in_hundreds("/v1/posts", texts)["posts/CPU-s"]
+        yield "HTTP /v1/posts, 100 a time", "everyday", len(texts), {"published/CPU-s": rate}
 
 
 def _show(row: Row, baselines: dict[str, float]) -> None:

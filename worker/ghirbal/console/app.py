@@ -52,7 +52,13 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
 
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(
-        title="Ghirbal", version=version("ghirbal"), docs_url=None, redoc_url=None, lifespan=lifespan
+        title="Ghirbal",
+        version=version("ghirbal"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        # A trace would hold the keys that Perspective's clients put in the address.
+        telemetry={"tracing": False, "logs": False},
     )
     api.add_to(app)
     app.include_router(model_routes(moderator))
@@ -74,6 +80,7 @@ def create_server(settings: Settings, moderator: Moderator) -> uvicorn.Server:
         # httptools, which uvicorn prefers where it is installed, puts no limit on the size of headers.
         http="h11",
         ws="none",
+        server_header=False,
         log_config=None,
         # It would print the keys that Perspective's clients put in the address.
         access_log=False,
