@@ -20,8 +20,7 @@ class SharedWriter:
 
     def write(self, records: Sequence[Record]) -> None:
         """Returns once Kafka has confirmed every record. After a BrokerError, any of them may yet arrive."""
-        with self._lock:
-            writer = self._writer = self._writer or Writer(self._settings)
+        writer = self._connect()
         try:
             writer.write(records, self._settings.kafka_timeout_seconds)
         except BrokerError as error:
@@ -37,3 +36,13 @@ class SharedWriter:
         writer, self._writer = self._writer, None
         if writer:
             writer.close()
+
+    def _connect(self) -> Writer:
+        # Otherwise, with Kafka away, the last thread would wait out the tries of all before it.
+        if not self._lock.acquire(timeout=self._settings.kafka_timeout_seconds):
+            raise BrokerError(f"Kafka at {self._settings.kafka_brokers} is not answering.")
+        try:
+            writer = self._writer = self._writer or Writer(self._settings)
+        finally:
+            self._lock.release()
+        return writer
