@@ -1,6 +1,5 @@
 """Records moderators' verdicts: on `reviews` first, and in the queue only once Kafka has them."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,7 +9,7 @@ from redis import RedisError
 
 from ghirbal.broker.errors import BrokerError
 from ghirbal.broker.records import Record
-from ghirbal.broker.writer import Writer
+from ghirbal.broker.shared import SharedWriter
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Claim, Queue
 from ghirbal.console.records import Review, Verdict
@@ -24,8 +23,7 @@ class Verdicts:
     def __init__(self, queue: Queue, settings: Settings) -> None:
         self._queue = queue
         self._settings = settings
-        self._writer: Writer | None = None
-        self._lock = threading.Lock()
+        self._writer = SharedWriter(settings)
 
     def give(self, moderator: str, viewer: str, decision_id: str, labels: Labels) -> Review:
         taken = self._take(viewer, decision_id)
@@ -42,15 +40,12 @@ class Verdicts:
         self._record(taken, moderator, decision_id, None)
 
     def publish(self, reviews: Sequence[Review]) -> None:
-        topic, writer = self._settings.reviews_topic, None
+        topic = self._settings.reviews_topic
         records = [Record(topic, each.post_id.encode(), each.model_dump_json().encode()) for each in reviews]
         try:
-            writer = self._connect()
-            writer.write(records, self._settings.kafka_timeout_seconds)
+            self._writer.write(records)
         except BrokerError as error:
             log.warning("Kafka did not confirm a verdict", topic=topic, error=str(error))
-            if writer is self._writer:
-                self.close()
             raise Problem("not_confirmed", topic=topic) from None
         # The verdict stands whatever Redis does now: the feed reads it from the topic too.
         with suppress(RedisError):
@@ -58,15 +53,7 @@ class Verdicts:
 
     def close(self) -> None:
         """What is unsent may yet arrive. That is harmless: a verdict given after it has a later time."""
-        with self._lock:
-            writer, self._writer = self._writer, None
-        if writer:
-            writer.close()
-
-    def _connect(self) -> Writer:
-        with self._lock:
-            self._writer = self._writer or Writer(self._settings)
-            return self._writer
+        self._writer.close()
 
     def _take(self, viewer: str, decision_id: str) -> Claim:
         # The claim must outlast connecting, label the topic and sending.
