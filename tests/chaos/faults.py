@@ -6,7 +6,7 @@ import time
 import psutil
 from confluent_kafka.admin import AdminClient, NewPartitions
 
-from tests.stream.peers import configure, eventually
+from tests.stream.peers import configure, eventually, read, recreate
 
 
 def kill_worker(run):
@@ -66,6 +66,48 @@ def refuse_decisions(run):
     configure(run.settings, run.settings.decisions_topic, "max.message.bytes", 1_048_588)
 
 
+def recreate_posts(run):
+    """The workers sleep through it, and wake with offsets into a topic that is gone."""
+    run.settle()
+    old = read(run.settings, run.settings.posts_topic)
+    run.deleted_posts += old
+    for worker in run.workers:
+        worker.process.send_signal(signal.SIGSTOP)
+    recreate(run.settings, run.settings.posts_topic, 3)
+    run.connect_publisher()
+    yield
+    assert run.publisher.flush(120) == 0
+    for worker in run.workers:
+        worker.process.send_signal(signal.SIGCONT)
+
+
+def kill_group_coordinator(run):
+    yield from _without_leader_of(run, "__consumer_offsets")
+
+
+def kill_transaction_coordinator(run):
+    transactional = run.settings.delivery == "exactly-once"
+    yield from _without_leader_of(run, "__transaction_state" if transactional else run.settings.posts_topic)
+
+
+def _without_leader_of(run, topic):
+    """The broker stays dead until the workers have caught up without it."""
+    admin = AdminClient({"bootstrap.servers": run.settings.kafka_brokers, "log_level": 0})
+
+    def replicated():
+        topics = admin.list_topics(timeout=60).topics
+        partitions = [partition for each in topics.values() for partition in each.partitions.values()]
+        return all(len(partition.isrs) == 3 for partition in partitions) and topics
+
+    broker = run.stack.kafka.brokers[eventually(replicated)[topic].partitions[0].leader]
+    broker.kill()
+    began = time.monotonic()
+    yield
+    run.settle()
+    print(f"        caught up {time.monotonic() - began:.0f} s after the broker was killed", flush=True)
+    broker.start()
+
+
 def _restart(server):
     server.kill()
     yield
@@ -82,4 +124,6 @@ FAULTS = [
     kill_triton_stub,
     add_partitions,
     refuse_decisions,
+    recreate_posts,
 ]
+CLUSTER_FAULTS = [kill_group_coordinator, kill_transaction_coordinator]

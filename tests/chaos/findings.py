@@ -26,19 +26,22 @@ class Findings:
         return not wrong and not (self.exactly_once and self.repeats)
 
 
-def examine(settings, **facts):
-    def place(decision):
-        return decision["source"]["partition"], decision["source"]["offset"]
+def examine(settings, deleted_posts, **facts):
+    """Records are told apart by their keys, since offsets come again in a recreated topic."""
 
-    records = {(it.partition(), it.offset()): it.value() for it in read(settings, settings.posts_topic)}
+    def post_id(decision):
+        return decision["post_id"]
+
+    records = {
+        it.key().decode(): it.value() for it in [*deleted_posts, *read(settings, settings.posts_topic)]
+    }
     junk = {where for where, value in records.items() if not value.startswith(b"{")}
     decisions = read_json(settings, settings.decisions_topic)
-    flagged = {place(it) for it in decisions if it["action"] != "allow"}
-    letters = [dict(it.headers()) for it in read(settings, settings.dlq_topic)]
+    flagged = {post_id(it) for it in decisions if it["action"] != "allow"}
 
-    judged = Counter(map(place, decisions))
-    flags = Counter(map(place, read_json(settings, settings.flags_topic)))
-    dead = Counter((int(it["ghirbal.partition"]), int(it["ghirbal.offset"])) for it in letters)
+    judged = Counter(map(post_id, decisions))
+    flags = Counter(map(post_id, read_json(settings, settings.flags_topic)))
+    dead = Counter(it.key().decode() for it in read(settings, settings.dlq_topic))
     return Findings(
         exactly_once=settings.delivery == "exactly-once",
         records=len(records),
@@ -49,6 +52,6 @@ def examine(settings, **facts):
         # A broken model server must make the workers wait, not send posts to review.
         unexpected=len(dead.keys() - junk) + sum(it["scores"] is None for it in decisions),
         repeats=sum(found.total() - len(found) for found in (judged, flags, dead)),
-        unstable_ids=len({(place(it), it["decision_id"]) for it in decisions}) - len(judged),
+        unstable_ids=len({(post_id(it), it["decision_id"]) for it in decisions}) - len(judged),
         **facts,
     )

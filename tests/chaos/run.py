@@ -11,7 +11,8 @@ from ghirbal.devstack import free_port
 from ghirbal.devstack.server import http_ok
 from ghirbal.files import read_posts
 from ghirbal.stream.topics import create_topics
-from tests.chaos.faults import FAULTS, kill_worker
+from tests.chaos.cluster import Cluster
+from tests.chaos.faults import CLUSTER_FAULTS, FAULTS, kill_worker
 from tests.chaos.findings import examine
 from tests.stream.peers import backlog, environment, eventually, post, producer
 
@@ -41,25 +42,40 @@ class WorkerProcess:
 
 
 class Run:
-    def __init__(self, stack, folder, delivery, seed, careless=False):
+    def __init__(self, stack, folder, delivery, seed, careless=False, timeouts=IMPATIENT, workers=3):
         group = uuid.uuid4().hex[:8]
         topics = {f"{name}_topic": f"{group}.{name}" for name in ("posts", "decisions", "flags", "dlq")}
         self.settings = stack.settings.model_copy(
-            update={**IMPATIENT, **topics, "kafka_group": group, "delivery": delivery}
+            update={**timeouts, **topics, "kafka_group": group, "delivery": delivery}
         )
         create_topics(self.settings)
         folder.mkdir(exist_ok=True)
         module = "tests.chaos.careless_worker" if careless else "ghirbal"
-        self.workers = [WorkerProcess(self.settings, module, folder / f"worker-{it}.log") for it in range(3)]
+        self.workers = [
+            WorkerProcess(self.settings, module, folder / f"worker-{it}.log") for it in range(workers)
+        ]
         self.stack = stack
-        self.publisher = producer(self.settings)
+        self.connect_publisher()
+        self.deleted_posts = []
         self._random = random.Random(seed)
         self._texts = [sample.text for _, sample in read_posts(SAMPLES, self.settings) if sample.text]
         self._published = 0
 
+    def connect_publisher(self):
+        self.publisher = producer(self.settings)
+
+    def settle(self, seconds=900):
+        assert self.publisher.flush(300) == 0
+        eventually(lambda: self._all_ready() and backlog(self.settings) == 0, seconds)
+
     def draw_faults(self, count):
         """Every kind comes up before any comes up again, and kill -9 more often than the rest."""
-        deck = [*FAULTS, kill_worker, kill_worker]
+        deck = [
+            *FAULTS,
+            kill_worker,
+            kill_worker,
+            *(CLUSTER_FAULTS if isinstance(self.stack.kafka, Cluster) else []),
+        ]
         rounds = [self._random.sample(deck, len(deck)) for _ in range(count // len(deck) + 1)]
         return [fault for each in rounds for fault in each][:count]
 
@@ -79,15 +95,14 @@ class Run:
                     self._publish(share)
                     time.sleep(self._random.uniform(0.2, 1))
             self._publish(posts - self._published)
-            assert self.publisher.flush(300) == 0
-            eventually(lambda: self._all_ready() and backlog(self.settings) == 0, 900)
+            self.settle()
         finally:
             for worker in self.workers:
                 if worker.process:
                     worker.process.kill()
                     worker.process.wait()
         crashes = sum(worker.log.read_text().count("\nTraceback") for worker in self.workers)
-        findings = examine(self.settings, faults=len(faults), crashes=crashes)
+        findings = examine(self.settings, self.deleted_posts, faults=len(faults), crashes=crashes)
         assert findings.records == posts, "the publisher itself lost or repeated posts"
         return findings
 

@@ -12,6 +12,7 @@ from ghirbal.broker.clients import connect_producer
 from ghirbal.console.queue import BATCH
 from ghirbal.devstack import RedisServer, free_port
 from tests.console.samples import eventually, flag, publish, reviews
+from tests.stream import peers
 
 
 def shown(console, viewer="viewer"):
@@ -63,6 +64,23 @@ def test_a_raid_larger_than_a_batch_and_its_stragglers_share_one_verdict(setting
     assert {(it["labels"]["category"], it["seen_decision_id"]) for it in found} == {
         ("religion", raid[0]["decision_id"])
     }
+
+
+def test_flags_on_a_recreated_topic_are_read_from_its_start(settings, start_console, queue):
+    def send_flags(name, count):
+        peers.send(
+            settings,
+            [orjson.dumps(flag(f"{name} {it}")) for it in range(count)],
+            settings.flags_topic,
+            partition=0,
+        )
+
+    send_flags("old", 3)
+    start_console(settings)
+    eventually(lambda: waiting(queue) == 3)
+    peers.recreate(settings, settings.flags_topic)
+    send_flags("new", 10)
+    eventually(lambda: waiting(queue) == 13)
 
 
 def test_junk_and_aborted_flags_never_become_cards(settings, start_console, queue, caplog):

@@ -11,7 +11,8 @@ logging.getLogger("kafka").setLevel("DEBUG")
 configure_logging("debug")
 text = "sec" + "ret"
 logging.getLogger("kafka.producer").debug("Sending %s", text)
-logging.getLogger("kafka.conn").warning("Node %s is down", 1)
+for node in range(1, 1000):
+    logging.getLogger("kafka.conn").warning("Node %s is down", node)
 try:
     len(text) / 0
 except ZeroDivisionError:
@@ -19,7 +20,7 @@ except ZeroDivisionError:
 """
 
 
-def test_logs_are_json_on_standard_error_and_debug_level_leaks_no_record():
+def test_logs_are_json_on_standard_error_without_repeats_and_debug_level_leaks_no_record():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, check=True)
     library, own = map(orjson.loads, done.stderr.splitlines())
     assert (library["event"], library["level"]) == ("Node 1 is down", "warning")

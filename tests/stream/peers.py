@@ -7,7 +7,7 @@ import sys
 import time
 
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 from pydantic import SecretStr
 
 from ghirbal import Settings
@@ -25,8 +25,8 @@ def producer(settings, **options):
     return Producer({**_client(settings), "enable.idempotence": True, "message.max.bytes": 2**26, **options})
 
 
-def send(settings, values, topic=None, **fields):
-    errors, client = [], producer(settings)
+def send(settings, values, topic=None, options=None, **fields):
+    errors, client = [], producer(settings, **options or {})
     for value in values:
         client.produce(
             topic or settings.posts_topic, value, on_delivery=lambda it, _: errors.append(it), **fields
@@ -77,6 +77,18 @@ def configure(settings, topic, name, value):
         [ConfigResource("topic", topic, incremental_configs=[entry])]
     ).values():
         change.result()
+
+
+def recreate(settings, topic, partitions=2):
+    admin = AdminClient(_client(settings))
+
+    def known():
+        return admin.list_topics(timeout=PATIENCE_SECONDS).topics
+
+    admin.delete_topics([topic])[topic].result()
+    eventually(lambda: topic not in known())
+    admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+    eventually(lambda: topic in known())
 
 
 def eventually(condition, seconds=PATIENCE_SECONDS):

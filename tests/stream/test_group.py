@@ -10,9 +10,10 @@ from prometheus_client import REGISTRY
 
 from ghirbal.broker import reader
 from ghirbal.broker.clients import connect_admin, connect_consumer
+from ghirbal.devstack.kafka_server import CLUSTER_ID
 from ghirbal.errors import ModelUnavailableError
 from ghirbal.stream import consume
-from tests.stream.peers import RUDE, backlog, judged, post, read_json, send
+from tests.stream.peers import RUDE, backlog, judged, post, read_json, recreate, send
 
 
 def ids(count):
@@ -70,6 +71,32 @@ def test_an_offset_past_the_end_skips_no_post(stream_settings, start_worker):
     send(stream_settings, [post(0)], partition=0)
     start_worker().catch_up()
     assert judged(stream_settings) == ["0"]
+
+
+def test_a_topic_recreated_behind_a_busy_worker_is_read_from_its_start(
+    stream_settings, start_worker, gate, delivery
+):
+    send(stream_settings, [post(f"old {number}") for number in range(300)], partition=0)
+    # Its commit of the old posts reaches the broker after the new topic is there.
+    worker = start_worker(lambda posts: posts[-1].id != "old 299" or gate.wait(), delivery=delivery)
+    worker.until(lambda: sum(map(len, worker.batches)) == 300)
+    recreate(stream_settings, stream_settings.posts_topic)
+    send(stream_settings, [post(number) for number in range(1000)], partition=0)
+    gate.set()
+    worker.until(lambda: set(judged(stream_settings)) >= set(ids(1000)))
+    if delivery == "exactly-once":
+        assert [each for each in judged(stream_settings) if each.isdigit()] == ids(1000)
+
+
+@pytest.mark.parametrize(("cluster", "expected"), [(CLUSTER_ID, ids(3)), ("mirrored", ["2"])])
+def test_an_offset_in_a_deleted_topic_is_ignored_but_a_mirrored_one_is_not(
+    stream_settings, start_worker, cluster, expected
+):
+    send(stream_settings, [post(number) for number in range(3)], partition=0)
+    with connect_consumer(stream_settings, group_id=stream_settings.kafka_group) as other:
+        other.commit({TopicPartition(stream_settings.posts_topic, 0): OffsetAndMetadata(2, f"{cluster}/old")})
+    start_worker().catch_up()
+    assert judged(stream_settings) == expected
 
 
 def test_workers_that_join_and_leave_lose_and_repeat_nothing(stream_settings, start_worker, delivery):

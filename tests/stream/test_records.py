@@ -2,6 +2,10 @@
 
 import os
 
+from prometheus_client import REGISTRY
+
+from ghirbal.broker.reader import POLL_BYTES
+from ghirbal.pipeline.parse import MAX_RECORD_BYTES
 from tests.stream.peers import (
     RUDE,
     backlog,
@@ -59,6 +63,33 @@ def test_a_timestamp_in_the_wrong_unit_does_not_stop_a_post(stream_settings, sta
     start_worker().catch_up()
     [decision] = read_json(stream_settings, stream_settings.decisions_topic)
     assert decision["source"]["timestamp"] is None
+
+
+def test_a_record_stamped_1970_is_judged_and_is_no_delay(stream_settings, start_worker):
+    before = REGISTRY.get_sample_value("ghirbal_delay_seconds_sum")
+    send(stream_settings, [post(1)], timestamp=1_800_000_000)
+    send(stream_settings, [post(2)])
+    start_worker().catch_up().stop()
+    assert judged(stream_settings) == ["1", "2"]
+    assert 0 < REGISTRY.get_sample_value("ghirbal_delay_seconds_sum") - before < 86_400
+
+
+def test_highly_compressed_posts_are_taken_a_few_at_a_time(stream_settings, start_worker):
+    padding = " " * 2**20
+    one_batch = {
+        "compression.type": "zstd",
+        "batch.size": 2**28,
+        "message.max.bytes": 2**28,
+        "linger.ms": 5000,
+    }
+    values = [post(number, padding=padding) for number in range(40)]
+    too_large = [post("long", padding=" " * 2 * MAX_RECORD_BYTES), post("wide", padding=[[]] * 10**6)]
+    send(stream_settings, [*values, *too_large, post("next")], partition=0, options=one_batch)
+    worker = start_worker().catch_up()
+    assert max(map(len, worker.batches)) <= 2 * POLL_BYTES // len(padding)
+    assert judged(stream_settings) == sorted([*map(str, range(40)), "next"])
+    letters = read(stream_settings, stream_settings.dlq_topic)
+    assert [headers_of(it)["cause"] for it in letters] == ["record_too_large"] * 2
 
 
 def test_a_dead_letter_keeps_its_bytes_unless_the_broker_would_refuse_them(stream_settings, start_worker):

@@ -2,9 +2,29 @@
 
 import logging
 import sys
+import time
 
 import structlog
 from structlog.typing import Processor
+
+REPEAT_SECONDS = 10
+
+
+class RepeatFilter(logging.Filter):
+    """Passes each of kafka-python's messages once in REPEAT_SECONDS. It logs every try at a dead broker."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passed_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("kafka."):
+            return True
+        line, now = (record.name, record.lineno), time.monotonic()
+        if line in self._passed_at and now - self._passed_at[line] < REPEAT_SECONDS:
+            return False
+        self._passed_at[line] = now
+        return True
 
 
 def configure_logging(level: str = "info") -> None:
@@ -24,6 +44,7 @@ def configure_logging(level: str = "info") -> None:
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
     handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(RepeatFilter())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*stamps, structlog.stdlib.ExtraAdder()],

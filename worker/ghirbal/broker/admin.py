@@ -1,6 +1,8 @@
 """Asks about topics, and creates them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 from kafka import errors
 from kafka.admin import ConfigResource
@@ -21,7 +23,7 @@ class Admin:
     def permissions(self, topics: Iterable[str]) -> dict[str, list[str]]:
         """What we may do to each topic, such as READ and WRITE. Leaves out those that do not exist."""
         found: dict[str, list[str]] = {}
-        for topic in self._client.describe_topics(list(set(topics))):
+        for topic in _any_broker(self._client.describe_topics, list(set(topics))):
             error = errors.for_code(topic["error_code"])
             if error is errors.TopicAuthorizationFailedError:
                 found[topic["name"]] = []
@@ -29,6 +31,18 @@ class Admin:
                 # Brokers that do not list permissions leave it to the first read or write.
                 found[topic["name"]] = topic.get("authorized_operations") or ["READ", "WRITE"]
         return found
+
+    @translated
+    def cluster_id(self) -> str:
+        return str(_any_broker(self._client.describe_cluster).get("cluster_id"))
+
+    @translated
+    def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
+        """Leaves out topics that do not exist, and all on a broker that is too old to give ids."""
+        described = _any_broker(self._client.describe_topics, list(topics))
+        return {
+            it["name"]: str(it["topic_id"]) for it in described if it.get("topic_id") and not it["error_code"]
+        }
 
     @translated
     def max_message_bytes(self, topics: Iterable[str]) -> dict[str, int | None]:
@@ -64,3 +78,11 @@ class Admin:
 
     def close(self) -> None:
         self._client.close()
+
+
+def _any_broker(question: Callable[..., Any], *arguments: object) -> Any:
+    """The broker that is asked first may be one that has just died."""
+    for _ in range(2):
+        with suppress(errors.KafkaConnectionError):
+            return question(*arguments)
+    return question(*arguments)

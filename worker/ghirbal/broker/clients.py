@@ -1,17 +1,32 @@
 """Turns settings into kafka-python's clients, replacing the defaults that lose records."""
 
 import ssl
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net import KafkaNetClient
 
 from ghirbal.broker.errors import BrokerError, RefusedError
 from ghirbal.errors import GhirbalError
 from ghirbal.settings.stream import StreamSettings
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class _ProducerClient(KafkaNetClient):
+    def await_ready(self, node_id: object, timeout_ms: float = 30_000) -> bool:
+        """The producer expects False for a broker that is down, but the library's own client raises.
+
+        The producer then drops the transaction's request, or tries again with no pause, logging each try.
+        """
+        try:
+            return super().await_ready(node_id, timeout_ms)
+        except errors.KafkaError:
+            time.sleep(0.1)
+            return False
 
 
 def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:
@@ -31,6 +46,7 @@ def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
     """`flush` does not raise for a failed send: call `get` on what `send` returns."""
     timeout = milliseconds(settings.kafka_timeout_seconds)
     ours = {
+        "kafka_client": _ProducerClient,
         "enable_idempotence": True,
         "acks": "all",
         "max_block_ms": timeout,

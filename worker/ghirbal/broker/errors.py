@@ -1,6 +1,6 @@
 """Kafka's failures, worded for the user and sorted by what can be done about them."""
 
-from ghirbal.broker.records import Positions, Record
+from ghirbal.broker.records import Record
 from ghirbal.errors import GhirbalError
 
 
@@ -21,9 +21,5 @@ class TooLargeError(BrokerError):
         self.records = records
 
 
-class OutOfRangeError(BrokerError):
-    """A group's member is at offsets that its partitions do not have. It may seek and go on."""
-
-    def __init__(self, positions: Positions) -> None:
-        super().__init__(f"offsets out of range: {positions}")
-        self.positions = positions
+class RecreatedError(BrokerError):
+    """A topic was deleted and made again under its name, so no offset from before means anything."""

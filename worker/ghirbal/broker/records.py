@@ -29,8 +29,10 @@ class Record(NamedTuple):
 
     @property
     def size(self) -> int:
-        in_headers = sum(len(name.encode()) + len(value) + HEADER_OVERHEAD for name, value in self.headers)
-        return len(self.key or b"") + len(self.value or b"") + in_headers
+        size = len(self.key or b"") + len(self.value or b"")
+        for name, value in self.headers:
+            size += len(name.encode()) + len(value) + HEADER_OVERHEAD
+        return size
 
 
 def positions_after(records: Iterable[Record]) -> Positions:

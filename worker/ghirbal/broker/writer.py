@@ -13,7 +13,7 @@ from kafka.producer.future import FutureRecordMetadata
 
 from ghirbal.broker.clients import connect_producer, milliseconds, translated
 from ghirbal.broker.errors import RefusedError, TooLargeError
-from ghirbal.broker.reader import Membership, as_commits
+from ghirbal.broker.reader import Membership, Reader
 from ghirbal.broker.records import Positions, Record
 from ghirbal.settings.stream import StreamSettings
 
@@ -88,8 +88,9 @@ class Writer:
         self._producer.begin_transaction()
 
     @translated
-    def commit_transaction(self, positions: Positions, membership: Membership) -> None:
-        _within(self._timeout, self._producer.send_offsets_to_transaction, as_commits(positions), membership)
+    def commit_transaction(self, reader: Reader, positions: Positions, membership: Membership) -> None:
+        commits = reader.as_commits(positions)
+        _within(self._timeout, self._producer.send_offsets_to_transaction, commits, membership)
         _within(self._timeout, self._producer.commit_transaction)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 import structlog
 from redis import RedisError
 
-from ghirbal.broker.errors import BrokerError
+from ghirbal.broker.errors import BrokerError, RecreatedError
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
 from ghirbal.console.problem import Problem
@@ -52,7 +52,7 @@ class Feed(threading.Thread):
                 self._queue.refuse_eviction()
                 with closing(Reader(self._settings)) as reader:
                     self._follow(reader)
-            except _LeaseLost:
+            except (_LeaseLost, RecreatedError):
                 log.info("reading on from the offsets that Redis has")
             except Problem as problem:
                 self._report(problem, problem)
@@ -74,7 +74,7 @@ class Feed(threading.Thread):
                 raise Problem("topic_missing", topic=topic)
         topics = (settings.flags_topic, settings.audit_topic, settings.reviews_topic)
         followed = reader.partitions(*topics)
-        while not self._store([]):
+        while not self._store(reader, []):
             self.problem = None
             if self._stopping.wait(RETRY_SECONDS):
                 return
@@ -83,7 +83,7 @@ class Feed(threading.Thread):
         # Reviews come first, or a rebuild would offer posts that already have a verdict.
         reviews = [each for each in followed if each.topic == settings.reviews_topic]
         for batch in reader.read_between(self._starts(reader, reviews), reader.ends(reviews)):
-            self._store(batch)
+            self._store(reader, batch)
 
         reader.assign(self._starts(reader, followed))
         survey_at = 0.0
@@ -96,26 +96,26 @@ class Feed(threading.Thread):
                 survey_at = time.monotonic() + SURVEY_SECONDS
             if pending := self._queue.pending():
                 self._verdicts.publish(pending)
-            self._store(reader.poll())
+            self._store(reader, reader.poll())
 
     def _starts(self, reader: Reader, wanted: list[Partition]) -> Positions:
         """Nothing older than the queue keeps is read, however long the topics keep it."""
         stored, ends = self._queue.offsets(), reader.ends(wanted)
         starts = reader.positions_at(wanted, time.time() - self._queue.keep_seconds)
         for each, oldest in starts.items():
-            # An offset past the end belongs to a topic that has since been made anew.
-            if oldest < stored.get(_name(each), 0) <= ends[each]:
-                starts[each] = stored[_name(each)]
+            # Where brokers give no topic ids, an offset past the end still shows a recreated topic.
+            if oldest < stored.get(_name(reader, each), 0) <= ends[each]:
+                starts[each] = stored[_name(reader, each)]
         return starts
 
-    def _store(self, batch: list[Record]) -> bool:
+    def _store(self, reader: Reader, batch: list[Record]) -> bool:
         """False while another console has the lease."""
         reviews_topic = self._settings.reviews_topic
         records: list[Flag | Review] = [
             *validated((each for each in batch if each.topic == reviews_topic), Review),
             *validated((each for each in batch if each.topic != reviews_topic), Flag),
         ]
-        offsets = {_name(each): offset for each, offset in positions_after(batch).items()}
+        offsets = {_name(reader, each): offset for each, offset in positions_after(batch).items()}
         next_lease = uuid.uuid4().hex
         if self._queue.feed(self._lease, next_lease, records, offsets):
             self._lease = next_lease
@@ -132,5 +132,5 @@ class Feed(threading.Thread):
         self.problem = problem
 
 
-def _name(partition: Partition) -> str:
-    return f"{partition.topic}:{partition.number}"
+def _name(reader: Reader, partition: Partition) -> str:
+    return f"{partition.topic}:{partition.number}:{reader.topic_ids.get(partition.topic, '')}"

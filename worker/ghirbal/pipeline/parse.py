@@ -15,7 +15,10 @@ MAX_RECORD_BYTES = 32 * 1024 * 1024
 MAX_NESTING = 200
 # Ids are Kafka keys and go into every decision, which must always fit the broker.
 MAX_FIELD_CHARS = 1024
+# A value can take three bytes in a record and a hundred in memory.
+MAX_VALUES = 1_000_000
 
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _ABSENT: Any = object()
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -34,6 +37,10 @@ def load_record(record: bytes, exact: bool = False) -> Any:
 
 
 def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
+    if MAX_VALUES < len(record) <= MAX_RECORD_BYTES:
+        structure = _STRING.sub(b"", record, MAX_VALUES)
+        if sum(map(structure.count, (b",", b"[", b"{"))) > MAX_VALUES:
+            raise BadRecordError("record_too_large", f"the record holds over {MAX_VALUES:,} values")
     value = load_record(record)
     # Rounding would turn two ids into one.
     for path in (settings.id_field, "author_id", *settings.passthrough_fields):

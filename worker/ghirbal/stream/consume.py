@@ -6,8 +6,9 @@ from itertools import accumulate
 
 import structlog
 
-from ghirbal.broker.errors import BrokerError, OutOfRangeError
-from ghirbal.broker.reader import GroupReader, Membership
+from ghirbal.broker.errors import BrokerError
+from ghirbal.broker.group import GroupReader
+from ghirbal.broker.reader import POLL_BYTES, Membership
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics
@@ -28,6 +29,7 @@ class BatchReader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.reader = GroupReader(settings, settings.posts_topic)
+        self.reader.on_out_of_range = self._report_skip
         self._membership: Membership | None = None
         self._buffer: list[ParsedRecord] = []
         self._committed: Positions = {}
@@ -68,20 +70,17 @@ class BatchReader:
         if self._membership is None:
             # Joining before the partitions are known would cost a second rebalance.
             self.reader.partitions(self._settings.posts_topic)
-        wanted = self._settings.batch_posts - len(self._buffer)
-        self.reader.set_paused(wanted <= 0 or sum(each.chars for each in self._buffer) >= chars)
-        try:
-            return self.reader.poll(0 if self._buffer else POLL_SECONDS, max(1, wanted))
-        except OutOfRangeError as error:
-            # After a rebalance we seek afresh, and would report the same loss twice.
-            if self.reader.membership == self._membership:
-                for partition, offset in error.positions.items():
-                    self._skip_removed(partition, offset)
-            return []
+        full = self._buffer and (
+            sum(each.chars for each in self._buffer) >= chars
+            or sum(each.record.size for each in self._buffer) >= POLL_BYTES
+        )
+        wanted = 0 if full else self._settings.batch_posts - len(self._buffer)
+        return self.reader.poll(0 if self._buffer else POLL_SECONDS, wanted)
 
     def _wait_for_group(self) -> None:
         self._membership = None
         self._buffer.clear()
+        self.reader.seek({})
         # A sound join can take a whole session, while the group waits for a dead member.
         if time.monotonic() - self._joined_at > 1.5 * self._settings.kafka_session_seconds:
             raise BrokerError("joining the group never ended")
@@ -100,8 +99,10 @@ class BatchReader:
         metrics.LAG.clear()
         log.info("assigned", partitions=[each.number for each in partitions], backlog=self._measure_lag())
 
-    def _skip_removed(self, partition: Partition, offset: int) -> None:
-        earliest = self.reader.beginnings([partition])[partition]
+    def _report_skip(self, partition: Partition, offset: int, earliest: int) -> None:
+        # After a rebalance we seek afresh, and would report the same loss twice.
+        if self.reader.membership != self._membership:
+            return
         where = {
             "topic": partition.topic,
             "partition": partition.number,
@@ -115,7 +116,6 @@ class BatchReader:
             )
         else:
             log.error("the partition ends before our offset; judging it again from its start", **where)
-        self.reader.seek({partition: earliest})
 
     def _watch_lag(self) -> None:
         now = time.monotonic()

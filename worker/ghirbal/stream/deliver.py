@@ -48,7 +48,7 @@ class BatchWriter:
     def _commit(self, batch: Batch) -> None:
         """Either way the broker refuses the commit if the group has moved on without this worker."""
         if self._writer.transactional:
-            self._writer.commit_transaction(batch.positions, batch.membership)
+            self._writer.commit_transaction(self._reader, batch.positions, batch.membership)
         else:
             self._reader.commit(batch.positions)
 

@@ -12,6 +12,8 @@ from ghirbal.stream.batch import Batch
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 SCORE_SAMPLE = 16
+# A producer sets the timestamp. One in seconds falls in 1970, and would swamp the sum of all delays.
+OLDEST_BELIEVABLE_MS = 7 * 86_400_000
 
 DECISIONS = Counter("ghirbal_decisions", "Posts judged and committed.", ["language", "action"])
 UNSCORED = Counter("ghirbal_unscored", "Posts decided without a score.", ["reason"])
@@ -51,8 +53,10 @@ def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
     for each in decisions[::SCORE_SAMPLE]:
         for head, score in each.scores.items() if each.scores else ():
             SCORE.labels(_language_label(each.language), head).observe(score)
-    if times := [each.record.timestamp for each in batch.records if each.record.timestamp > 0]:
-        DELAY.observe(max(0, time.time() - min(times) / 1000))
+    now_ms = 1000 * time.time()
+    believable = now_ms - OLDEST_BELIEVABLE_MS
+    if times := [each.record.timestamp for each in batch.records if each.record.timestamp > believable]:
+        DELAY.observe(max(0, now_ms - min(times)) / 1000)
 
 
 def _language_label(language: str) -> str:

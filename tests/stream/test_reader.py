@@ -1,0 +1,53 @@
+"""The reader gives back what another client wrote, however it was packed."""
+
+from contextlib import closing
+
+from hypothesis import given
+from hypothesis import strategies as st
+from kafka.record.default_records import DefaultRecordBatchBuilder
+
+from ghirbal.broker.reader import Reader
+from ghirbal.broker.records import Partition, Record
+from ghirbal.broker.unpack import PackedBatch, unpack
+from tests.stream.peers import configure, read, send
+
+CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
+BYTES = st.none() | st.binary(max_size=300)
+
+
+def test_every_codec_reads_as_it_does_in_librdkafka_from_any_offset(stream_settings):
+    topic = stream_settings.posts_topic
+    for codec in CODECS:
+        values = [None, b"", *(f"{codec} {number} ".encode() * number for number in range(50))]
+        fields = {"key": codec, "headers": [("a", b"1"), ("b", None)], "partition": 0}
+        send(stream_settings, values, options={"compression.type": codec, "linger.ms": 1000}, **fields)
+        if codec == "snappy":
+            configure(stream_settings, topic, "message.timestamp.type", "LogAppendTime")
+    expected = [
+        Record(topic, it.key(), it.value(), [("a", b"1"), ("b", b"")], 0, it.offset(), it.timestamp()[1])
+        for it in read(stream_settings, topic)
+    ]
+    with closing(Reader(stream_settings)) as reader:
+        partition = reader.partitions(topic)[0]
+        assert list(reader.read_all([partition])) == expected
+        middle = reader.read_between({partition: 60}, {partition: 170})
+        assert [record for batch in middle for record in batch] == expected[60:170]
+
+
+@given(
+    st.lists(
+        st.tuples(BYTES, BYTES, st.lists(st.tuples(st.text(), st.binary())), st.integers(0, 2**50)),
+        min_size=1,
+    ),
+    st.integers(0, 4),
+    st.integers(0, 5),
+)
+def test_a_batch_unpacks_to_what_was_packed(contents, codec, start):
+    builder = DefaultRecordBatchBuilder(2, codec, False, -1, -1, -1, 2**20)
+    records = [
+        Record("posts", key, value, headers, 3, offset, time)
+        for offset, (key, value, headers, time) in enumerate(contents)
+    ]
+    for each in records:
+        builder.append(each.offset, each.timestamp, each.key, each.value, each.headers)
+    assert list(unpack(PackedBatch(builder.build()), Partition("posts", 3), start)) == records[start:]
