@@ -8,7 +8,7 @@ COPY training training
 
 # Built where there is a compiler, for the platforms on which a dependency has no wheel.
 FROM source AS build
-RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir ".[console]"
+RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir ".[avro,console]"
 
 FROM source AS train
 RUN pip install --no-cache-dir ".[train]" && install -d -m 1777 /app /app/data

@@ -21,6 +21,20 @@ def post(number, text=KIND, **fields):
     return json.dumps({"id": str(number), "text": text, **fields}).encode()
 
 
+def change(operation, before, after, wrapped=False):
+    """A Debezium event. Kafka Connect's JSON converter wraps it unless told not to."""
+    source = {
+        "connector": "postgresql",
+        "db": "forum",
+        "schema": "public",
+        "table": "comments",
+        "lsn": 23456789,
+    }
+    event = {"before": before, "after": after, "source": source, "op": operation, "ts_ms": 1_800_000_000_000}
+    schema = {"type": "struct", "name": "forum.public.comments.Envelope", "fields": []}
+    return json.dumps({"schema": schema, "payload": event} if wrapped else event).encode()
+
+
 def producer(settings, **options):
     return Producer({**_client(settings), "enable.idempotence": True, "message.max.bytes": 2**26, **options})
 

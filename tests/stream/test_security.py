@@ -15,6 +15,7 @@ from pydantic import SecretStr
 
 from ghirbal.devstack import KafkaServer
 from tests.stream.peers import configure, eventually, ghirbal, judged, post, read_json, send
+from tests.stream.services import TokenEndpoint, token
 
 PASSWORD = "correct-horse-battery"
 KEY_PASSWORD = "staple-of-the-key"
@@ -50,12 +51,16 @@ def kafka(tmp_path_factory, keys):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": keys / "worker.pem",
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+        "connections.max.reauth.ms": 3_600_000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:worker;User:CN=worker",
     }
     for listener in ("listener.name.sasl_ssl", "listener.name.sasl_plaintext"):
         properties[f"{listener}.plain.sasl.jaas.config"] = LOGIN.format("plain.PlainLoginModule", users)
+        properties[f"{listener}.oauthbearer.sasl.jaas.config"] = LOGIN.format(
+            "oauthbearer.OAuthBearerLoginModule", 'unsecuredLoginStringClaim_sub="broker"'
+        )
         for bits in (256, 512):
             properties[f"{listener}.scram-sha-{bits}.sasl.jaas.config"] = LOGIN.format(
                 "scram.ScramLoginModule", ""
@@ -103,6 +108,32 @@ def test_a_post_is_judged_over(stream_settings, start_worker, secure, protocol, 
     send(stream_settings, [post(1)])
     worker = start_worker(settings=secure(protocol, sasl_mechanism=mechanism), delivery="exactly-once")
     assert worker.until(lambda: judged(stream_settings)) == ["1"]
+
+
+def test_oauth_tokens_are_renewed_before_they_expire(stream_settings, start_worker, secure):
+    with TokenEndpoint(f"worker:{PASSWORD}") as endpoint:
+        endpoint.seconds = 4
+        oauth = {"sasl_mechanism": "OAUTHBEARER", "oauth_token_url": endpoint.url, "oauth_scope": "kafka"}
+        worker = start_worker(
+            settings=secure(**oauth, oauth_extensions={"logicalCluster": "one"})
+        ).until_ready()
+        worker.until(lambda: endpoint.requests > 2)
+        send(stream_settings, [post(1)])
+        assert worker.until(lambda: judged(stream_settings)) == ["1"]
+        failure = start_worker(settings=secure(**oauth, password=SecretStr("hunter2"))).failure()
+        assert "refuses Ghirbal (status 401)" in failure and "hunter2" not in failure
+        worker.stop()
+
+
+def test_a_token_file_is_used_and_an_expired_token_is_named(stream_settings, start_worker, secure, tmp_path):
+    file = tmp_path / "token"
+    oauth = {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": file, "username": None, "password": None}
+    file.write_text(token(-50))
+    failure = start_worker(settings=secure(**oauth, timeout_seconds=2)).failure()
+    assert "wrong token" in failure and file.read_text() not in failure
+    file.write_text(token(3600) + "\r\n", "utf-8-sig")
+    send(stream_settings, [post(1)])
+    assert start_worker(settings=secure(**oauth)).until(lambda: judged(stream_settings)) == ["1"]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,10 @@ class ModelUnavailableError(GhirbalError):
     """The model cannot answer at present, through no fault of the posts. Wait and try again."""
 
 
+class RegistryUnavailableError(GhirbalError):
+    """The schema registry cannot answer at present. Wait and try again."""
+
+
 class ScoringError(GhirbalError):
     """The model failed on a batch, perhaps because of one text in it."""
 

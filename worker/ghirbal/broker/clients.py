@@ -10,6 +10,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net import KafkaNetClient
 
 from ghirbal.broker.errors import BrokerError, RefusedError
+from ghirbal.broker.oauth import Tokens
 from ghirbal.errors import GhirbalError
 from ghirbal.settings.stream import StreamSettings
 
@@ -88,10 +89,11 @@ def _translate(error: errors.KafkaError, settings: StreamSettings) -> BrokerErro
         if isinstance(error, kind):
             return RefusedError(f"Kafka refuses Ghirbal: {error}. {remedy}")
     # kafka-python drops the broker's explanation when the connection closes in the same read.
-    sasl = " A wrong kafka_username or kafka_password looks like this too."
+    wrong = "token" if settings.kafka_sasl_mechanism == "OAUTHBEARER" else "kafka_username or kafka_password"
+    sasl = f" A wrong {wrong} looks like this too." if "SASL" in settings.kafka_security_protocol else ""
     return BrokerError(
         f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
-        "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl * bool(settings.kafka_password)
+        "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl
     )
 
 
@@ -113,8 +115,11 @@ def _connection(settings: StreamSettings) -> dict[str, Any]:
     }
     if "SSL" in settings.kafka_security_protocol:
         options["ssl_context"] = _tls(settings)
-    if settings.kafka_password:
+    if "SASL" in settings.kafka_security_protocol:
         options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+    if options.get("sasl_mechanism") == "OAUTHBEARER":
+        options["sasl_oauth_token_provider"] = Tokens(settings)
+    elif settings.kafka_password:
         options["sasl_plain_username"] = settings.kafka_username
         options["sasl_plain_password"] = settings.kafka_password.get_secret_value()
     return options

@@ -20,6 +20,7 @@ from ghirbal.settings.stream import StreamSettings
 # Well above any usual topic limit, and below the 100 MiB at which a broker drops the connection.
 MAX_REQUEST_BYTES = 64 * 2**20
 TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+WRONG_CODEC = (errors.UnsupportedCompressionTypeError, errors.UnsupportedForMessageFormatError)
 REFUSALS = (
     errors.AuthorizationError,
     errors.InvalidRecordError,
@@ -48,7 +49,7 @@ class Writer:
             settings,
             transactional_id=transactional_id,
             transaction_timeout_ms=milliseconds(settings.kafka_timeout_seconds),
-            compression_type="lz4",
+            compression_type=None if settings.kafka_compression == "none" else settings.kafka_compression,
             batch_size=batch_bytes,
             max_request_size=MAX_REQUEST_BYTES,
             # The flush sends everything, so until then the sender may as well sleep.
@@ -114,6 +115,10 @@ class Writer:
 
 def _raise_refusals(sent: Sent) -> None:
     for record, future in sent:
+        if isinstance(future.exception, WRONG_CODEC):
+            raise RefusedError(
+                f"The broker refuses our records: {future.exception}. Set kafka_compression to none."
+            )
         if isinstance(future.exception, REFUSALS):
             raise RefusedError(f"The broker refuses a record for '{record.topic}': {future.exception}")
     if too_large := [record for record, future in sent if isinstance(future.exception, TOO_LARGE)]:

@@ -9,7 +9,7 @@ from ghirbal.errors import BadRecordError
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision, Post
 from ghirbal.settings import Settings
-from ghirbal.stream.batch import parse_record
+from ghirbal.stream.decode import Decoder
 
 BATCH_POSTS = 1000
 BATCH_CHARS = 1_000_000
@@ -27,12 +27,13 @@ def judge_twice(
 def posts_between(
     settings: Settings, since: datetime | None, until: datetime | None
 ) -> Iterator[Post | BadRecordError]:
+    decoder = Decoder(settings)
     with closing(Reader(settings)) as reader:
         found = reader.required_partitions(settings.posts_topic)
         starts = reader.positions_at(found, since.timestamp()) if since else reader.beginnings(found)
         ends = reader.positions_at(found, until.timestamp()) if until else reader.ends(found)
         for batch in reader.read_between(starts, ends):
-            for parsed in (parse_record(record, settings) for record in batch):
+            for parsed in map(decoder.decode, batch):
                 if item := parsed.post or parsed.error:
                     yield item
 

@@ -66,7 +66,9 @@ def read_posts(
 ) -> Iterator[tuple[int, Post | BadRecordError]]:
     """A post with no id takes its row's number."""
     columns = settings.model_copy(
-        update={"id_field": column_name(settings.id_field), "text_field": column_name(settings.text_field)}
+        update={
+            name: column_name(getattr(settings, name)) for name in ("id_field", "text_field", "author_field")
+        }
     )
     for number, record in _records(Path(path), columns.text_field, options or ReadOptions()):
         try:

@@ -36,18 +36,28 @@ def load_record(record: bytes, exact: bool = False) -> Any:
     return value
 
 
-def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
+def load_bounded(record: bytes) -> Any:
+    """For a record that is one post, and so has no need of very many values."""
     if MAX_VALUES < len(record) <= MAX_RECORD_BYTES:
         structure = _STRING.sub(b"", record, MAX_VALUES)
         if sum(map(structure.count, (b",", b"[", b"{"))) > MAX_VALUES:
             raise BadRecordError("record_too_large", f"the record holds over {MAX_VALUES:,} values")
-    value = load_record(record)
-    # Rounding would turn two ids into one.
-    for path in (settings.id_field, "author_id", *settings.passthrough_fields):
-        found = _find(value, path)
+    return load_record(record)
+
+
+def loses_digits(value: object, settings: Settings) -> bool:
+    """Whether loading has rounded a number that we keep, which would turn two ids into one."""
+    for path in (settings.id_field, settings.author_field, *settings.passthrough_fields):
+        found = find_field(value, path)
         if type(found) is float and abs(found) >= 2**63:
-            value = load_record(record, exact=True)
-            break
+            return True
+    return False
+
+
+def parse_post(record: bytes, settings: Settings, source: Source | None = None) -> Post:
+    value = load_bounded(record)
+    if loses_digits(value, settings):
+        value = load_record(record, exact=True)
     return post_from_object(value, settings, source)
 
 
@@ -55,21 +65,23 @@ def post_from_object(value: object, settings: Settings, source: Source | None = 
     """Every field of the post that comes back can be written by orjson."""
     if not isinstance(value, dict):
         raise BadRecordError("not_an_object", "the record is not a JSON object")
-    text = _find(value, settings.text_field)
+    text = find_field(value, settings.text_field)
     if text is _ABSENT:
         raise BadRecordError("missing_text", f"the record has no field '{settings.text_field}'")
     if text is not None and not isinstance(text, str):
         raise BadRecordError("text_not_string", f"the field '{settings.text_field}' is not a string or null")
     passthrough = {
-        path: found for path in settings.passthrough_fields if (found := _find(value, path)) is not _ABSENT
+        path: found
+        for path in settings.passthrough_fields
+        if (found := find_field(value, path)) is not _ABSENT
     }
     if passthrough:
         _refuse_deep(passthrough)
         passthrough = _mend(passthrough)
     return Post(
         text=_mend(text),
-        id=_optional(_find(value, settings.id_field)),
-        author_id=_optional(value.get("author_id")),
+        id=_optional(find_field(value, settings.id_field)),
+        author_id=_optional(find_field(value, settings.author_field)),
         created_at=_optional(value.get("created_at")),
         source=source,
         passthrough=passthrough,
@@ -112,7 +124,7 @@ def _refuse_deep(value: object) -> None:
     raise _too_deep()
 
 
-def _find(value: Any, path: str) -> Any:
+def find_field(value: Any, path: str) -> Any:
     """A key that holds the dots itself, as in a flattened record or a table's header, comes first."""
     while isinstance(value, dict):
         if path in value:

@@ -65,6 +65,7 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
     policy: Path | None = None
     id_field: str = "id"
     text_field: str = "text"
+    author_field: str = "author_id"
     passthrough_fields: list[str] = Field(default_factory=list)
     max_text_chars: int = Field(65_536, gt=0)
 

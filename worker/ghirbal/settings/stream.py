@@ -1,9 +1,26 @@
 """Settings of the Kafka worker."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AwareDatetime, BaseModel, Field, SecretStr, model_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, FilePath, SecretStr, model_validator
+
+
+def _service_url(url: str) -> str:
+    """It is shown in errors, so it must hold no secret."""
+    parts = urlsplit(url)
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or "@" in parts.netloc
+        or "," in parts.netloc
+    ):
+        raise ValueError("give one http or https address, with no user name or password in it")
+    return url
+
+
+ServiceUrl = Annotated[str, AfterValidator(_service_url)]
 
 
 class StreamSettings(BaseModel):
@@ -14,9 +31,17 @@ class StreamSettings(BaseModel):
     kafka_cert_file: Path | None = None
     kafka_key_file: Path | None = None
     kafka_key_password: SecretStr | None = None
-    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
+    kafka_oauth_token_url: ServiceUrl | None = None
+    kafka_oauth_scope: str | None = None
+    kafka_oauth_token_file: Path | None = None
+    # The characters that RFC 7628 allows.
+    kafka_oauth_extensions: dict[
+        Annotated[str, Field(pattern="^[A-Za-z]+$")], Annotated[str, Field(pattern="^[ -~]+$")]
+    ] = {}
+    kafka_compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "lz4"
     kafka_timeout_seconds: float = Field(30, ge=2, le=240)
     kafka_session_seconds: float = Field(45, ge=1)
     kafka_poll_interval_seconds: float = Field(300, ge=1)
@@ -30,6 +55,12 @@ class StreamSettings(BaseModel):
     audit_topic: str = "audit"
     audit_rate: float = Field(0.0, ge=0, le=1)
 
+    posts_envelope: Literal["debezium"] | None = None
+    schema_registry_url: ServiceUrl | None = None
+    schema_registry_username: str | None = None
+    schema_registry_password: SecretStr | None = None
+    schema_registry_ca_file: FilePath | None = None
+
     delivery: Literal["at-least-once", "exactly-once"] = "at-least-once"
     start_time: AwareDatetime | None = None
     batch_posts: int = Field(1000, ge=1)
@@ -42,7 +73,19 @@ class StreamSettings(BaseModel):
     def _security_is_whole(self) -> Self:
         """A credential that the protocol ignored would leave the user believing in a protection."""
         protocol = self.kafka_security_protocol
-        if "SASL" in protocol and not (self.kafka_username and self.kafka_password):
+        token_sources = bool(self.kafka_oauth_token_url) + bool(self.kafka_oauth_token_file)
+        if token_sources != ("SASL" in protocol and self.kafka_sasl_mechanism == "OAUTHBEARER"):
+            raise ValueError(
+                "OAUTHBEARER takes a SASL kafka_security_protocol, that kafka_sasl_mechanism, "
+                "and one of kafka_oauth_token_url and kafka_oauth_token_file"
+            )
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
+            raise ValueError("schema_registry_username and schema_registry_password go together")
+        if (
+            "SASL" in protocol
+            and not self.kafka_oauth_token_file
+            and not (self.kafka_username and self.kafka_password)
+        ):
             raise ValueError(f"{protocol} needs kafka_username and kafka_password")
         if "SASL" not in protocol and (self.kafka_username or self.kafka_password):
             raise ValueError("kafka_username and kafka_password need a SASL kafka_security_protocol")

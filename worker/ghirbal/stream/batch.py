@@ -9,21 +9,20 @@ from typing import NamedTuple
 from ghirbal.broker.reader import Membership
 from ghirbal.broker.records import Positions, Record
 from ghirbal.errors import BadRecordError
-from ghirbal.pipeline.parse import parse_post
-from ghirbal.schema import Post, Source, timestamp
+from ghirbal.schema import Post
 from ghirbal.settings import Settings
 
 FIRST_BATCH_CHARS = 10_000
-YEAR_9999_MS = 253_370_764_800_000
 
 
 class ParsedRecord(NamedTuple):
-    """A tombstone has neither post nor error."""
+    """Has one of a post, an error, and the reason why it is `skipped`."""
 
     record: Record
     post: Post | None = None
     error: BadRecordError | None = None
     chars: int = 0
+    skipped: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,15 +67,3 @@ class BatchSize:
             # After a failure too, or a batch that times out would be tried at the same size for ever.
             if time.monotonic() - began > self._target_seconds:
                 self.chars = max(1, chars // 2)
-
-
-def parse_record(record: Record, settings: Settings) -> ParsedRecord:
-    if record.value is None:
-        return ParsedRecord(record)
-    # The timestamp is whatever the producer chose: -1 for none, or nanoseconds by mistake.
-    when = timestamp(record.timestamp / 1000) if 0 <= record.timestamp < YEAR_9999_MS else None
-    try:
-        post = parse_post(record.value, settings, Source(record.topic, record.partition, record.offset, when))
-    except BadRecordError as error:
-        return ParsedRecord(record, error=error)
-    return ParsedRecord(record, post, None, len(post.text or ""))

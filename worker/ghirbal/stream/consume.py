@@ -2,6 +2,7 @@
 
 import time
 from bisect import bisect_right
+from collections import deque
 from itertools import accumulate
 
 import structlog
@@ -12,7 +13,8 @@ from ghirbal.broker.reader import POLL_BYTES, Membership
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics
-from ghirbal.stream.batch import Batch, ParsedRecord, parse_record
+from ghirbal.stream.batch import Batch, ParsedRecord
+from ghirbal.stream.decode import Decoder
 
 POLL_SECONDS = 1.0
 LAG_SECONDS = 5
@@ -26,11 +28,14 @@ class BatchReader:
     kafka-python's consumer can stop for good without raising. That is turned into a BrokerError here.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, decoder: Decoder) -> None:
         self._settings = settings
+        self._decoder = decoder
         self.reader = GroupReader(settings, settings.posts_topic)
         self.reader.on_out_of_range = self._report_skip
         self._membership: Membership | None = None
+        # Records wait here while the schema registry is away.
+        self._undecoded: deque[Record] = deque()
         self._buffer: list[ParsedRecord] = []
         self._committed: Positions = {}
         self._joined_at = self._moved_at = self._measured_at = time.monotonic()
@@ -41,7 +46,7 @@ class BatchReader:
 
     def next_batch(self, chars: int) -> Batch | None:
         """At most `chars` of text, or else one post. None while the group is rebalancing."""
-        records = self._poll(chars)
+        self._undecoded += self._poll(chars)
         membership = self.reader.membership
         if self.reader.rebalancing:
             self._wait_for_group()
@@ -53,7 +58,9 @@ class BatchReader:
             # Committed at once, so that retention cannot overtake a partition that has no offset yet.
             return Batch([], dict(self._committed), membership)
         with metrics.STAGE_SECONDS.labels("parse").time():
-            self._buffer += [parse_record(record, self._settings) for record in records]
+            while self._undecoded:
+                self._buffer.append(self._decoder.decode(self._undecoded[0]))
+                self._undecoded.popleft()
         self._watch_lag()
         if not self._buffer:
             moved = self.reader.positions(self._committed).items() - self._committed.items()
@@ -70,17 +77,22 @@ class BatchReader:
         if self._membership is None:
             # Joining before the partitions are known would cost a second rebalance.
             self.reader.partitions(self._settings.posts_topic)
-        full = self._buffer and (
+        full = self._undecoded or (
             sum(each.chars for each in self._buffer) >= chars
             or sum(each.record.size for each in self._buffer) >= POLL_BYTES
         )
         wanted = 0 if full else self._settings.batch_posts - len(self._buffer)
         return self.reader.poll(0 if self._buffer else POLL_SECONDS, wanted)
 
+    def _drop_read_ahead(self) -> None:
+        self._undecoded.clear()
+        self._buffer.clear()
+        self._decoder.forget()
+        self.reader.seek({})
+
     def _wait_for_group(self) -> None:
         self._membership = None
-        self._buffer.clear()
-        self.reader.seek({})
+        self._drop_read_ahead()
         # A sound join can take a whole session, while the group waits for a dead member.
         if time.monotonic() - self._joined_at > 1.5 * self._settings.kafka_session_seconds:
             raise BrokerError("joining the group never ended")
@@ -88,7 +100,7 @@ class BatchReader:
     def _start_from_commits(self) -> None:
         """Another worker may have had any of these partitions meanwhile, so only commits can be trusted."""
         partitions, start = self.reader.assignment, self._settings.start_time
-        self._buffer.clear()
+        self._drop_read_ahead()
         self._committed = self.reader.committed(partitions)
         new = [each for each in partitions if each not in self._committed]
         self._committed |= (
@@ -100,6 +112,7 @@ class BatchReader:
         log.info("assigned", partitions=[each.number for each in partitions], backlog=self._measure_lag())
 
     def _report_skip(self, partition: Partition, offset: int, earliest: int) -> None:
+        self._decoder.forget()
         # After a rebalance we seek afresh, and would report the same loss twice.
         if self.reader.membership != self._membership:
             return

@@ -91,5 +91,5 @@ class DeadLetterWatch:
         if self._seconds and self._bad_since is not None and now - self._bad_since >= self._seconds:
             raise GhirbalError(
                 f"Nearly every record for {self._seconds:g} s has been a dead letter, mostly {self._worst}. "
-                "Mend the producer or set GHIRBAL_TEXT_FIELD, then run `ghirbal replay`."
+                "Mend the producer or the settings, then run `ghirbal replay`."
             )

@@ -13,7 +13,7 @@ from prometheus_client import MetricsHandler
 from ghirbal.errors import GhirbalError
 from ghirbal.stream import metrics
 
-Dependency = Literal["kafka", "group", "model"]
+Dependency = Literal["kafka", "group", "model", "registry"]
 
 
 class Health:

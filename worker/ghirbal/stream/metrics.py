@@ -19,6 +19,7 @@ DECISIONS = Counter("ghirbal_decisions", "Posts judged and committed.", ["langua
 UNSCORED = Counter("ghirbal_unscored", "Posts decided without a score.", ["reason"])
 DEAD_LETTERS = Counter("ghirbal_dead_letters", "Records that were not posts.", ["cause"])
 TOMBSTONES = Counter("ghirbal_tombstones", "Records with no value, which are skipped.")
+SKIPPED = Counter("ghirbal_skipped_changes", "Change events that brought no new text.", ["reason"])
 EXPIRED = Counter("ghirbal_expired_posts", "Offsets that retention removed before they were read.")
 RECONNECTS = Counter("ghirbal_reconnects", "Times the Kafka clients were replaced after an error.")
 LAG = Gauge("ghirbal_lag", "Offsets not yet committed in a partition that this worker holds.", ["partition"])
@@ -46,10 +47,11 @@ def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
         each.reasons[0] for each in decisions if each.scores is None
     ).items():
         UNSCORED.labels(reason).inc(count)
-    causes = collections.Counter(error.cause for error in batch.errors)
-    for cause, count in causes.items():
-        DEAD_LETTERS.labels(cause).inc(count)
-    TOMBSTONES.inc(len(batch.records) - len(decisions) - causes.total())
+    for record in batch.records:
+        if record.error:
+            DEAD_LETTERS.labels(record.error.cause).inc()
+        elif record.skipped:
+            (TOMBSTONES if record.skipped == "tombstone" else SKIPPED.labels(record.skipped)).inc()
     for each in decisions[::SCORE_SAMPLE]:
         for head, score in each.scores.items() if each.scores else ():
             SCORE.labels(_language_label(each.language), head).observe(score)

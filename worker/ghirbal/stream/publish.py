@@ -24,9 +24,15 @@ def publish_posts(posts: Iterable[Post], settings: Settings) -> int:
 
 
 def post_record(post: Post, settings: Settings) -> Record:
-    optional = {"author_id": post.author_id, "created_at": post.created_at, settings.id_field: post.id}
+    optional = {
+        settings.author_field: post.author_id,
+        "created_at": post.created_at,
+        settings.id_field: post.id,
+    }
     fields: dict[str, object] = {name: value for name, value in optional.items() if value is not None}
     fields |= post.passthrough | {settings.text_field: post.text}
+    if settings.posts_envelope == "debezium":
+        fields = {"op": "c", "before": None, "after": fields}
     return Record(
         settings.posts_topic, None if post.id is None else str(post.id).encode(), orjson.dumps(fields)
     )

@@ -8,8 +8,9 @@ from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import positions_after
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
-from ghirbal.stream.batch import Batch, parse_record
+from ghirbal.stream.batch import Batch
 from ghirbal.stream.dead_letters import original_record
+from ghirbal.stream.decode import Decoder
 from ghirbal.stream.deliver import BatchWriter
 from ghirbal.stream.topics import TopicLimits, check_topics
 
@@ -20,7 +21,7 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
     Nothing is written to `posts`: its other readers would see the record twice, and an old version
     of an edited post would pass for the latest.
     """
-    limits = TopicLimits()
+    limits, decoder = TopicLimits(), Decoder(settings)
     check_topics(settings, settings.dlq_topic, limits)
     judged, causes = 0, Counter[str]()
     with (
@@ -31,7 +32,7 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
         starts = reader.beginnings(partitions) | reader.committed(partitions)
         # The ends are fixed now, or letters that go back would be read again.
         for letters in filter(None, reader.read_between(starts, reader.ends(partitions))):
-            records = [parse_record(original_record(letter), settings) for letter in letters]
+            records = [decoder.decode(original_record(letter)) for letter in letters]
             batch = Batch(records, positions_after(letters), reader.membership)
             writer.deliver(batch, moderator.moderate(batch.posts))
             judged += len(batch.posts)

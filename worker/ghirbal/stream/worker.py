@@ -8,7 +8,7 @@ from uuid import uuid4
 import structlog
 
 from ghirbal.broker.errors import BrokerError, RefusedError
-from ghirbal.errors import ModelUnavailableError
+from ghirbal.errors import ModelUnavailableError, RegistryUnavailableError
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision
 from ghirbal.settings import Settings
@@ -16,6 +16,7 @@ from ghirbal.stream import metrics
 from ghirbal.stream.batch import Batch, BatchSize
 from ghirbal.stream.consume import BatchReader
 from ghirbal.stream.dead_letters import DeadLetterWatch
+from ghirbal.stream.decode import Decoder
 from ghirbal.stream.deliver import BatchWriter
 from ghirbal.stream.health import Dependency, Health
 from ghirbal.stream.topics import TopicLimits, check_topics
@@ -28,13 +29,17 @@ log = structlog.get_logger(__name__)
 
 
 class Worker:
-    """Waits out any failure of Kafka or the model. Raises GhirbalError for what only a person can mend."""
+    """Waits out any failure of Kafka, the registry or the model.
+
+    Raises GhirbalError for what only a person can mend.
+    """
 
     def __init__(self, settings: Settings, connect: Callable[[Settings], Moderator] = Moderator) -> None:
         self.health = Health(settings.kafka_poll_interval_seconds)
         self._settings = settings
         self._connect = connect
         self._id = uuid4()
+        self._decoder = Decoder(settings)
         self._limits = TopicLimits()
         self._dead_letters = DeadLetterWatch(settings.dead_letter_stop_seconds)
         self._size = BatchSize(settings)
@@ -64,18 +69,17 @@ class Worker:
         settings = self._settings
         check_topics(settings, settings.posts_topic, self._limits)
         with (
-            closing(BatchReader(settings)) as batches,
+            closing(BatchReader(settings, self._decoder)) as batches,
             closing(BatchWriter(settings, batches.reader, self._limits, self._id)) as writer,
         ):
             while not self._stopping:
-                batch = batches.next_batch(self._size.chars)
-                if batch is None:
-                    self.health.beat("group")
-                    continue
                 try:
+                    if (batch := batches.next_batch(self._size.chars)) is None:
+                        self.health.beat("group")
+                        continue
                     decisions = self._judge(moderator, batch)
-                except ModelUnavailableError as error:
-                    self._wait("model", error)
+                except (ModelUnavailableError, RegistryUnavailableError) as error:
+                    self._wait("model" if isinstance(error, ModelUnavailableError) else "registry", error)
                     continue
                 if batch.positions:
                     with metrics.STAGE_SECONDS.labels("deliver").time():

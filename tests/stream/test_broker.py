@@ -1,14 +1,16 @@
-"""The reader gives back what another client wrote, however it was packed."""
+"""What we read and write is what another client writes and reads, however it is packed."""
 
 from contextlib import closing
 
 from hypothesis import given
 from hypothesis import strategies as st
+from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Record
 from ghirbal.broker.unpack import PackedBatch, unpack
+from ghirbal.broker.writer import Writer
 from tests.stream.peers import configure, read, send
 
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
@@ -32,6 +34,16 @@ def test_every_codec_reads_as_it_does_in_librdkafka_from_any_offset(stream_setti
         assert list(reader.read_all([partition])) == expected
         middle = reader.read_between({partition: 60}, {partition: 170})
         assert [record for batch in middle for record in batch] == expected[60:170]
+
+
+def test_records_are_stored_with_the_compression_that_is_set(stream_settings, kafka):
+    topic = stream_settings.posts_topic
+    for codec in CODECS:
+        with closing(Writer(stream_settings.model_copy(update={"kafka_compression": codec}))) as writer:
+            writer.write([Record(topic, b"key", codec.encode() * 1000)])
+    assert [it.value() for it in read(stream_settings, topic)] == [it.encode() * 1000 for it in CODECS]
+    stored = b"".join(log.read_bytes() for log in kafka.folder.glob(f"data/{topic}-*/*.log"))
+    assert [batch.compression_type for batch in MemoryRecords(stored)] == [0, 1, 2, 3, 4]
 
 
 @given(

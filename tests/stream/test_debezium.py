@@ -1,0 +1,88 @@
+"""Change events in the shapes that Debezium's documentation gives."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ghirbal import Post, Settings
+from ghirbal.broker.records import Record
+from ghirbal.stream.debezium import UNAVAILABLE
+from ghirbal.stream.decode import Decoder
+from ghirbal.stream.publish import post_record
+from tests.stream.peers import KIND, RUDE, change, read, read_json, send
+
+COLUMNS = {"posts_envelope": "debezium", "text_field": "body", "id_field": "pk", "author_field": "user_id"}
+
+
+def row(body, pk=1, likes=0):
+    return {"pk": pk, "body": body, "user_id": 7, "likes": likes}
+
+
+def outcomes(*values, **settings):
+    decoder = Decoder(Settings(**COLUMNS | settings))
+    found = [decoder.decode(Record("posts", None, value)) for value in values]
+    return [each.skipped or (each.error.cause if each.error else each.post.text) for each in found]
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_only_a_new_text_is_judged(wrapped):
+    events = [
+        (("r", None, row("snapshot", pk=2)), "snapshot"),
+        (("c", None, row("first")), "first"),
+        (("u", row("old", pk=3), row("old", pk=3, likes=1)), "text_unchanged"),
+        (("u", None, row("first", likes=1)), "text_unchanged"),
+        (("u", None, row(UNAVAILABLE, likes=2)), "text_unchanged"),
+        (("u", None, row("first", likes=3)), "text_unchanged"),
+        (("u", None, row("second")), "second"),
+        (("u", None, row("first")), "first"),
+        (("u", None, row("first", pk=4)), "first"),
+        (("u", {"pk": 5, "body": None}, row(None, pk=5)), None),
+        (("t", None, None), "not_a_row"),
+        (("x", None, row("unknown")), "not_a_change_event"),
+        (("c", None, "a document"), "not_a_change_event"),
+        (("c", None, {"pk": 6}), "missing_text"),
+    ]
+    assert outcomes(*(change(*event, wrapped=wrapped) for event, _ in events)) == [it for _, it in events]
+
+
+def test_both_forms_of_tombstone_are_skipped():
+    assert outcomes(None, b'{"schema": null, "payload": null}') == ["tombstone"] * 2
+
+
+def test_without_the_envelope_the_error_names_it_and_the_placeholder_is_still_no_text():
+    decoder = Decoder(Settings())
+    assert "set posts_envelope" in str(
+        decoder.decode(Record("posts", None, change("c", None, row(KIND)))).error
+    )
+    assert outcomes(json.dumps(row(UNAVAILABLE)).encode(), posts_envelope=None) == ["text_unchanged"]
+
+
+def test_a_long_id_keeps_its_digits_and_what_we_publish_is_read_back():
+    settings = Settings(**COLUMNS)
+    decode = Decoder(settings).decode
+    assert decode(Record("posts", None, change("c", None, row(KIND, pk=10**19 + 2**64)))).post.id == str(
+        10**19 + 2**64
+    )
+    found = decode(post_record(Post(KIND, "9", "ali"), settings)).post
+    assert (found.text, found.id, found.author_id) == (KIND, "9", "ali")
+
+
+NAMES = st.sampled_from(["op", "payload", "before", "after", "pk", "body", "c", "u", "d"])
+
+
+@given(st.recursive(st.none() | st.integers() | NAMES, lambda it: st.lists(it) | st.dictionaries(NAMES, it)))
+def test_any_json_has_exactly_one_outcome(value):
+    found = Decoder(Settings(**COLUMNS)).decode(Record("posts", None, json.dumps(value).encode()))
+    assert sum(map(bool, (found.post, found.error, found.skipped))) == 1
+
+
+def test_a_like_does_not_flag_a_post_again_or_allow_it(stream_settings, start_worker):
+    updates = [change("u", None, row(text, likes=1), wrapped=True) for text in (RUDE, UNAVAILABLE)]
+    send(stream_settings, [change("c", None, row(RUDE), wrapped=True), *updates, None], key=b"1")
+    start_worker(**COLUMNS).catch_up()
+    [flag] = read_json(stream_settings, stream_settings.flags_topic)
+    assert (flag["post_id"], flag["author_id"], flag["text"]) == ("1", "7", RUDE)
+    assert len(read(stream_settings, stream_settings.decisions_topic)) == 1
+    assert read(stream_settings, stream_settings.dlq_topic) == []

@@ -1,0 +1,94 @@
+"""Finds what a record of the posts topic holds, in whichever format the platform writes."""
+
+from collections import OrderedDict
+
+from ghirbal.broker.records import Record
+from ghirbal.errors import BadRecordError, GhirbalError
+from ghirbal.pipeline.parse import parse_post, post_from_object
+from ghirbal.schema import Post, Source, timestamp
+from ghirbal.settings import Settings
+from ghirbal.stream import debezium
+from ghirbal.stream.batch import ParsedRecord
+
+YEAR_9999_MS = 253_370_764_800_000
+REMEMBERED_POSTS = 100_000
+
+
+class Decoder:
+    """Records must come in their partition's order. After any jump, call `forget`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # By default PostgreSQL sends no old row, and only memory can tell that a text has not changed.
+        self._text_hashes: OrderedDict[int, int] = OrderedDict()
+        self._avro = None
+        if settings.schema_registry_url:
+            try:
+                from ghirbal.stream.avro import AvroReader
+            except ModuleNotFoundError:
+                raise GhirbalError(
+                    "schema_registry_url needs fastavro. In Ghirbal's folder, run: pip install '.[avro]'"
+                ) from None
+            self._avro = AvroReader(settings)
+
+    def forget(self) -> None:
+        self._text_hashes.clear()
+
+    def decode(self, record: Record) -> ParsedRecord:
+        """Raises RegistryUnavailableError if the record must be tried again."""
+        if (value := record.value) is None:
+            return ParsedRecord(record, skipped="tombstone")
+        # The timestamp is whatever the producer chose: -1 for none, or nanoseconds by mistake.
+        when = timestamp(record.timestamp / 1000) if 0 <= record.timestamp < YEAR_9999_MS else None
+        source = Source(record.topic, record.partition, record.offset, when)
+        try:
+            if self._avro and value.startswith(b"\0"):
+                value = self._avro.to_json(value)
+            if self._settings.posts_envelope == "debezium":
+                return self._decode_change(record, value, source)
+            return _with_post(record, parse_post(value, self._settings, source))
+        except BadRecordError as error:
+            # A new error, since the old one's traceback would keep all that was parsed in memory.
+            return ParsedRecord(
+                record, error=BadRecordError(error.cause, f"{error}{self._hint(error, value)}")
+            )
+
+    def _decode_change(self, record: Record, value: bytes, source: Source) -> ParsedRecord:
+        change = debezium.read_change(value, self._settings)
+        if change is None:
+            return ParsedRecord(record, skipped="tombstone")
+        if change.operation in debezium.OTHER_OPERATIONS:
+            return ParsedRecord(record, skipped="not_a_row")
+        post = post_from_object(change.row, self._settings, source)
+        seen = post.id is not None and self._remember(post)
+        if change.operation == "u" and (change.same_text or seen):
+            return ParsedRecord(record, skipped="text_unchanged")
+        return _with_post(record, post)
+
+    def _remember(self, post: Post) -> bool:
+        """Whether the post had the same text when it last came."""
+        if post.text == debezium.UNAVAILABLE:
+            return True
+        before = self._text_hashes.pop(hash(post.id), None)
+        self._text_hashes[hash(post.id)] = hash(post.text)
+        if len(self._text_hashes) > REMEMBERED_POSTS:
+            self._text_hashes.popitem(last=False)
+        return before == hash(post.text)
+
+    def _hint(self, error: BadRecordError, value: bytes) -> str:
+        if error.cause == "invalid_json" and value.startswith(b"\0\0"):
+            return "; it looks like Avro, so set schema_registry_url"
+        if (
+            error.cause == "missing_text"
+            and not self._settings.posts_envelope
+            and debezium.looks_like_change(value)
+        ):
+            return "; it looks like a Debezium event, so set posts_envelope to debezium"
+        return ""
+
+
+def _with_post(record: Record, post: Post) -> ParsedRecord:
+    # With no envelope too: Debezium's flattened rows carry it, and judging it would allow an abusive post.
+    if post.text == debezium.UNAVAILABLE:
+        return ParsedRecord(record, skipped="text_unchanged")
+    return ParsedRecord(record, post, None, len(post.text or ""))
