@@ -82,6 +82,8 @@ def test_publish_sends_good_rows_and_reports_the_bad_one(stream_settings, tmp_pa
 def test_topics_creates_only_what_is_missing(stream_settings):
     topic = stream_settings.flags_topic + ".new"
     settings = stream_settings.model_copy(update={"flags_topic": topic})
+    refusal = ghirbal(settings, "topics", "--replicas", 3).stderr
+    assert f"will not create the topic '{topic}'" in refusal and "only 1 broker" in refusal
     assert ghirbal(settings, "topics").stdout == f"Created {topic}.\n"
 
 

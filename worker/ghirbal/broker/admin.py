@@ -8,6 +8,7 @@ from kafka import errors
 from kafka.admin import ConfigResource
 
 from ghirbal.broker.clients import connect_admin, milliseconds, translated
+from ghirbal.broker.errors import RefusedError
 from ghirbal.settings.stream import StreamSettings
 
 DAY_MS = 86_400_000
@@ -69,12 +70,17 @@ class Admin:
             for topic, days in retention_days.items()
             if topic not in existing
         }
-        if missing:
-            self._client.create_topics(missing)
-            self._client.wait_for_topics(
-                missing, timeout_ms=milliseconds(self.settings.kafka_timeout_seconds)
-            )
-        return list(missing)
+        created = []
+        for answer in self._client.create_topics(missing, raise_errors=False)["topics"] if missing else ():
+            error = errors.for_code(answer["error_code"])
+            if error is errors.NoError:
+                created.append(answer["name"])
+            # The broker that listed the topics may not have heard of the newest.
+            elif error is not errors.TopicAlreadyExistsError:
+                reason = answer.get("error_message") or error.message
+                raise RefusedError(f"Kafka will not create the topic '{answer['name']}': {reason}")
+        self._client.wait_for_topics(missing, timeout_ms=milliseconds(self.settings.kafka_timeout_seconds))
+        return created
 
     def close(self) -> None:
         self._client.close()
