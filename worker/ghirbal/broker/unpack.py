@@ -86,9 +86,10 @@ def unpack(packed: PackedBatch, partition: Partition, start: int) -> Iterator[Re
             offset_delta, at = decode_varint(body, at)
             if (offset := base_offset + offset_delta) >= start:
                 key, value, headers = _fields(body, at)
-                del body
+                del body  # It may be tens of megabytes, and this frame lives on.
                 time = append_time or base_time + time_delta
                 yield Record(partition.topic, key, value, headers, partition.number, offset, time)
+                del value
     except (LookupError, ValueError, EOFError, OSError, RuntimeError, zstandard.ZstdError) as error:
         raise BrokerError(f"The batch at offset {base_offset} of {partition} is corrupt: {error!r}") from None
 

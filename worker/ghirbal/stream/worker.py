@@ -74,21 +74,25 @@ class Worker:
         ):
             while not self._stopping:
                 try:
-                    if (batch := batches.next_batch(self._size.chars)) is None:
-                        self.health.beat("group")
-                        continue
-                    decisions = self._judge(moderator, batch)
-                except (ModelUnavailableError, RegistryUnavailableError) as error:
-                    self._wait("model" if isinstance(error, ModelUnavailableError) else "registry", error)
-                    continue
-                if batch.positions:
-                    with metrics.STAGE_SECONDS.labels("deliver").time():
-                        writer.deliver(batch, decisions)
-                    batches.done(batch)
-                    metrics.count_batch(batch, decisions)
-                    self._wait_seconds = FIRST_WAIT_SECONDS
-                self._dead_letters.observe(batch, time.monotonic())
-                self.health.beat(None)
+                    self._next_batch(batches, moderator, writer)
+                except ModelUnavailableError as error:
+                    self._wait("model", error)
+                except RegistryUnavailableError as error:
+                    self._wait("registry", error)
+
+    def _next_batch(self, batches: BatchReader, moderator: Moderator, writer: BatchWriter) -> None:
+        if (batch := batches.next_batch(self._size.chars)) is None:
+            self.health.beat("group")
+            return
+        decisions = self._judge(moderator, batch)
+        if batch.positions:
+            with metrics.STAGE_SECONDS.labels("deliver").time():
+                writer.deliver(batch, decisions)
+            batches.done(batch)
+            metrics.count_batch(batch, decisions)
+            self._wait_seconds = FIRST_WAIT_SECONDS
+        self._dead_letters.observe(batch, time.monotonic())
+        self.health.beat(None)
 
     def _judge(self, moderator: Moderator, batch: Batch) -> list[Decision]:
         began = time.monotonic()
