@@ -54,7 +54,7 @@ def triton(tmp_path_factory):
 def stream_settings(kafka):
     """A new group, and new topics of two partitions each."""
     prefix = uuid.uuid4().hex[:8]
-    names = ("posts", "decisions", "flags", "dlq", "reviews", "audit")
+    names = ("posts", "decisions", "flags", "dlq", "reviews", "audit", "events")
     topics = {f"{name}_topic": f"{prefix}.{name}" for name in names}
     settings = Settings(kafka_brokers=kafka.address, kafka_group=prefix, **topics)
     create_topics(settings, partitions=2)

@@ -5,7 +5,15 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 import orjson
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, GetCoreSchemaHandler, PlainSerializer
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    Field,
+    GetCoreSchemaHandler,
+    PlainSerializer,
+    model_validator,
+)
 
 SCHEMA_VERSION = 1
 
@@ -165,3 +173,39 @@ class Flag(DecisionSummary):
     @property
     def category(self) -> Category | None:
         return self.labels.category if self.labels else None
+
+
+Identifier = Annotated[str, Field(min_length=1, max_length=1000, coerce_numbers_to_str=True)]
+_EVENT_NEEDS = {
+    "report": ("post_id", "text"),
+    "appeal": ("post_id", "text"),
+    "delete": ("post_id",),
+    "erase_author": ("author_id",),
+}
+
+
+class Event(BaseModel):
+    """A record of `events`: what befell a post or an author after the decision. Its time is the record's."""
+
+    schema_version: Literal[1] = 1
+    type: Literal["report", "appeal", "delete", "erase_author"]
+    post_id: Identifier | None = Field(None, description="Needed by all but `erase_author`.")
+    author_id: Identifier | None = Field(None, description="Who wrote the post. Needed by `erase_author`.")
+    text: str | None = Field(None, description="The post as it stands. Needed by `report` and `appeal`.")
+    note: str | None = Field(None, max_length=2000, description="Why it is reported or appealed.")
+    source: Source | None = Field(
+        None, description="For a `delete`, its place on `posts`: a post with that id after it is a new one."
+    )
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if missing := [name for name in _EVENT_NEEDS[self.type] if getattr(self, name) is None]:
+            raise ValueError(f"{self.type} needs {' and '.join(missing)}")
+        return self
+
+    @property
+    def key(self) -> bytes:
+        return (self.post_id or self.author_id or "").encode()
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(exclude={name for name, value in self if value is None}).encode()

@@ -53,6 +53,7 @@ class StreamSettings(BaseModel):
     dlq_topic: str = "posts.dlq"
     reviews_topic: str = "reviews"
     audit_topic: str = "audit"
+    events_topic: str = "events"
     audit_rate: float = Field(0.0, ge=0, le=1)
 
     posts_envelope: Literal["debezium"] | None = None

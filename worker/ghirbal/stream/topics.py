@@ -23,6 +23,8 @@ def create_topics(settings: StreamSettings, partitions: int = 3, replicas: int |
         settings.dlq_topic: 14,
         settings.audit_topic: 7,
         settings.reviews_topic: 365,
+        # A deletion must outlast every record that has the deleted text.
+        settings.events_topic: 14,
     }
     with closing(Admin(settings)) as admin:
         return admin.create_missing(retention_days, partitions, replicas)
