@@ -11,7 +11,7 @@ from ghirbal.broker.records import Record
 from ghirbal.stream.debezium import UNAVAILABLE
 from ghirbal.stream.decode import Decoder
 from ghirbal.stream.publish import post_record
-from tests.stream.peers import KIND, RUDE, change, read, read_json, send
+from tests.stream.peers import KIND, RUDE, backlog, change, configure, judged, post, read, read_json, send
 
 COLUMNS = {"posts_envelope": "debezium", "text_field": "body", "id_field": "pk", "author_field": "user_id"}
 
@@ -75,7 +75,7 @@ NAMES = st.sampled_from(["op", "payload", "before", "after", "pk", "body", "c", 
 @given(st.recursive(st.none() | st.integers() | NAMES, lambda it: st.lists(it) | st.dictionaries(NAMES, it)))
 def test_any_json_has_exactly_one_outcome(value):
     found = Decoder(Settings(**COLUMNS)).decode(Record("posts", None, json.dumps(value).encode()))
-    assert sum(map(bool, (found.post, found.error, found.skipped))) == 1
+    assert sum(map(bool, (found.post, found.error, found.event, found.skipped))) == 1
 
 
 def test_a_like_does_not_flag_a_post_again_or_allow_it(stream_settings, start_worker):
@@ -86,3 +86,32 @@ def test_a_like_does_not_flag_a_post_again_or_allow_it(stream_settings, start_wo
     assert (flag["post_id"], flag["author_id"], flag["text"]) == ("1", "7", RUDE)
     assert len(read(stream_settings, stream_settings.decisions_topic)) == 1
     assert read(stream_settings, stream_settings.dlq_topic) == []
+
+
+def test_a_deletion_becomes_an_event_and_its_text_goes_nowhere(stream_settings, start_worker, delivery):
+    deletions = [change("d", row(RUDE), None, wrapped=True), None, change("d", {"pk": 2, "body": ""}, None)]
+    send(stream_settings, [*deletions, change("d", {"body": RUDE}, None)], partition=0)
+    start_worker(delivery=delivery, **COLUMNS).catch_up()
+    events = sorted(read_json(stream_settings, stream_settings.events_topic), key=lambda it: it["post_id"])
+    assert [(it["type"], it["post_id"], it["source"]["offset"]) for it in events] == [
+        ("delete", "1", 0),
+        ("delete", "2", 2),
+    ]
+    assert RUDE not in str(events) and judged(stream_settings) == []
+    [letter] = read(stream_settings, stream_settings.dlq_topic)
+    assert (letter.value(), dict(letter.headers())["ghirbal.cause"]) == (b"", b"delete_without_id")
+
+
+def test_a_deletion_that_kafka_refuses_is_not_committed_past(stream_settings, start_worker):
+    configure(stream_settings, stream_settings.events_topic, "max.message.bytes", 100)
+    send(stream_settings, [change("d", row(RUDE), None)])
+    assert stream_settings.events_topic in start_worker(**COLUMNS).failure()
+    assert backlog(stream_settings) == 1
+
+
+def test_only_debezium_needs_the_events_topic(stream_settings, start_worker):
+    assert "'absent' does not exist" in start_worker(events_topic="absent", **COLUMNS).failure()
+    send(stream_settings, [post(1)])
+    start_worker(events_topic="absent").catch_up()
+    assert judged(stream_settings) == ["1"]
+    assert Settings(posts_topic="events").events_topic == "ghirbal.events"

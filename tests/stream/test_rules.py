@@ -15,13 +15,15 @@ from ghirbal import GhirbalError, Post, Settings
 from ghirbal.broker.records import Record
 from ghirbal.devstack import KafkaServer, free_port, install
 from ghirbal.errors import BadRecordError
-from ghirbal.schema import Flag
+from ghirbal.schema import Flag, timestamp
 from ghirbal.stream.batch import Batch, ParsedRecord
 from ghirbal.stream.dead_letters import DeadLetterWatch, dead_letter, original_record
+from ghirbal.stream.decode import Decoder
 from ghirbal.stream.encode import fit_flag
 from ghirbal.stream.health import Health, serving_health
 from ghirbal.stream.topics import RECORD_OVERHEAD
 from tests.console import samples
+from tests.stream.peers import post
 
 BLANK = Record("", None, None)
 ERROR = BadRecordError("missing_text", "the record has no field 'text'")
@@ -149,3 +151,13 @@ def test_a_cut_download_of_kafka_is_not_kept_and_a_whole_one_is(tmp_path, monkey
     assert [(jar.name, jar.stat().st_size) for jar in install.kafka_jars().iterdir()] == [
         ("kafka.jar", 100_000)
     ]
+
+
+@given(st.integers(0, 4 * 10**12))
+def test_a_records_time_is_written_to_the_millisecond(milliseconds):
+    written = (
+        Decoder(Settings())
+        .decode(Record("posts", None, post(1), timestamp=milliseconds))
+        .post.source.timestamp
+    )
+    assert written == timestamp(milliseconds / 1000)

@@ -31,7 +31,7 @@ def load_record(record: bytes, exact: bool = False) -> Any:
         value = _load_leniently(record) if exact else orjson.loads(record)
     except orjson.JSONDecodeError:
         value = _load_leniently(record)
-    if record.count(b"[") + record.count(b"{") > MAX_NESTING:
+    if len(record) > 2 * MAX_NESTING and record.count(b"[") + record.count(b"{") > MAX_NESTING:
         _refuse_deep(value)
     return value
 
@@ -80,12 +80,16 @@ def post_from_object(value: object, settings: Settings, source: Source | None = 
         passthrough = _mend(passthrough)
     return Post(
         text=_mend(text),
-        id=_optional(find_field(value, settings.id_field)),
+        id=id_in(value, settings),
         author_id=_optional(find_field(value, settings.author_field)),
         created_at=_optional(value.get("created_at")),
         source=source,
         passthrough=passthrough,
     )
+
+
+def id_in(value: object, settings: Settings) -> str | None:
+    return _optional(find_field(value, settings.id_field))
 
 
 def record_too_large() -> BadRecordError:

@@ -98,6 +98,10 @@ class StreamSettings(BaseModel):
     def _topics_differ(self) -> Self:
         """The worker would otherwise moderate its own output for ever."""
         names = [name for name in StreamSettings.model_fields if name.endswith("_topic")]
+        # Release 0.1.0 had no events topic, so another of its topics may have that name.
+        taken = sum(getattr(self, name) == self.events_topic for name in names) > 1
+        if taken and "events_topic" not in self.model_fields_set:
+            self.events_topic = "ghirbal.events"
         if len({getattr(self, name) for name in names}) < len(names):
             raise ValueError(f"{', '.join(names)} must all differ")
         return self

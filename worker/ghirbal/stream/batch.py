@@ -9,19 +9,20 @@ from typing import NamedTuple
 from ghirbal.broker.reader import Membership
 from ghirbal.broker.records import Positions, Record
 from ghirbal.errors import BadRecordError
-from ghirbal.schema import Post
+from ghirbal.schema import Event, Post
 from ghirbal.settings import Settings
 
 FIRST_BATCH_CHARS = 10_000
 
 
 class ParsedRecord(NamedTuple):
-    """Has one of a post, an error, and the reason why it is `skipped`."""
+    """Has one of a post, an error, an event, and the reason why it is `skipped`."""
 
     record: Record
     post: Post | None = None
     error: BadRecordError | None = None
     chars: int = 0
+    event: Event | None = None
     skipped: str | None = None
 
 

@@ -1,11 +1,14 @@
 """Finds what a record of the posts topic holds, in whichever format the platform writes."""
 
 from collections import OrderedDict
+from functools import lru_cache
+
+from pydantic import ValidationError
 
 from ghirbal.broker.records import Record
 from ghirbal.errors import BadRecordError, GhirbalError
-from ghirbal.pipeline.parse import parse_post, post_from_object
-from ghirbal.schema import Post, Source, timestamp
+from ghirbal.pipeline.parse import id_in, parse_post, post_from_object
+from ghirbal.schema import Event, Post, Source, timestamp
 from ghirbal.settings import Settings
 from ghirbal.stream import debezium
 from ghirbal.stream.batch import ParsedRecord
@@ -38,9 +41,7 @@ class Decoder:
         """Raises RegistryUnavailableError if the record must be tried again."""
         if (value := record.value) is None:
             return ParsedRecord(record, skipped="tombstone")
-        # The timestamp is whatever the producer chose: -1 for none, or nanoseconds by mistake.
-        when = timestamp(record.timestamp / 1000) if 0 <= record.timestamp < YEAR_9999_MS else None
-        source = Source(record.topic, record.partition, record.offset, when)
+        source = Source(record.topic, record.partition, record.offset, _time_of(record.timestamp))
         try:
             if self._avro and value.startswith(b"\0"):
                 value = self._avro.to_json(value)
@@ -59,11 +60,24 @@ class Decoder:
             return ParsedRecord(record, skipped="tombstone")
         if change.operation in debezium.OTHER_OPERATIONS:
             return ParsedRecord(record, skipped="not_a_row")
+        if change.operation == "d":
+            return self._deletion(record, id_in(change.row, self._settings), source)
         post = post_from_object(change.row, self._settings, source)
         seen = post.id is not None and self._remember(post)
         if change.operation == "u" and (change.same_text or seen):
             return ParsedRecord(record, skipped="text_unchanged")
         return _with_post(record, post)
+
+    def _deletion(self, record: Record, post_id: str | None, source: Source) -> ParsedRecord:
+        self._text_hashes.pop(hash(post_id), None)
+        try:
+            return ParsedRecord(record, event=Event(type="delete", post_id=post_id, source=source))
+        except ValidationError:
+            message = f"the deleted row has no id in '{self._settings.id_field}'"
+            # Somebody must hear of a deletion that cannot be carried out, but its text must not be kept.
+            return ParsedRecord(
+                record._replace(value=b""), error=BadRecordError("delete_without_id", message)
+            )
 
     def _remember(self, post: Post) -> bool:
         """Whether the post had the same text when it last came."""
@@ -85,6 +99,19 @@ class Decoder:
         ):
             return "; it looks like a Debezium event, so set posts_envelope to debezium"
         return ""
+
+
+def _time_of(milliseconds: int) -> str | None:
+    # The timestamp is whatever the producer chose: -1 for none, or nanoseconds by mistake.
+    if not 0 <= milliseconds < YEAR_9999_MS:
+        return None
+    return f"{_second(milliseconds // 1000)}.{milliseconds % 1000:03}Z"
+
+
+@lru_cache(maxsize=64)
+def _second(seconds: int) -> str:
+    """Formatting a time costs as much as parsing the post, and neighbours share their second."""
+    return timestamp(seconds).removesuffix(".000Z")
 
 
 def _with_post(record: Record, post: Post) -> ParsedRecord:

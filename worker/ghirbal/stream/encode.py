@@ -26,6 +26,8 @@ def encode_batch(
     for each in batch.records:
         if each.error:
             yield dead_letter(each.record, each.error, settings.dlq_topic, max_bytes[settings.dlq_topic])
+        elif each.event:
+            yield Record(settings.events_topic, each.event.key, each.event.to_json())
 
 
 def is_audited(decision: Decision, rate: float) -> bool:

@@ -20,6 +20,7 @@ UNSCORED = Counter("ghirbal_unscored", "Posts decided without a score.", ["reaso
 DEAD_LETTERS = Counter("ghirbal_dead_letters", "Records that were not posts.", ["cause"])
 TOMBSTONES = Counter("ghirbal_tombstones", "Records with no value, which are skipped.")
 SKIPPED = Counter("ghirbal_skipped_changes", "Change events that brought no new text.", ["reason"])
+DELETIONS = Counter("ghirbal_deletions", "Deleted rows that were passed on to the events topic.")
 EXPIRED = Counter("ghirbal_expired_posts", "Offsets that retention removed before they were read.")
 RECONNECTS = Counter("ghirbal_reconnects", "Times the Kafka clients were replaced after an error.")
 LAG = Gauge("ghirbal_lag", "Offsets not yet committed in a partition that this worker holds.", ["partition"])
@@ -50,6 +51,8 @@ def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
     for record in batch.records:
         if record.error:
             DEAD_LETTERS.labels(record.error.cause).inc()
+        elif record.event:
+            DELETIONS.inc()
         elif record.skipped:
             (TOMBSTONES if record.skipped == "tombstone" else SKIPPED.labels(record.skipped)).inc()
     for each in decisions[::SCORE_SAMPLE]:

@@ -59,6 +59,7 @@ def check_topics(settings: StreamSettings, source: str, limits: TopicLimits) -> 
     """Names every topic and topic permission that is missing, and brings `limits` up to date."""
     outputs = [settings.decisions_topic, settings.flags_topic, settings.dlq_topic]
     outputs += [settings.audit_topic] if settings.audit_rate else []
+    outputs += [settings.events_topic] if settings.posts_envelope else []
     with closing(Admin(settings)) as admin:
         permissions, problems = admin.permissions([source, *outputs]), []
         for topic, operation in [(source, "READ"), *((topic, "WRITE") for topic in outputs)]:
