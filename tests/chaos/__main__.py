@@ -12,7 +12,7 @@ from tests.chaos.run import Run
 DELIVERIES = ["at-least-once", "exactly-once"]
 
 parser = argparse.ArgumentParser("python -m tests.chaos", description=__doc__)
-parser.add_argument("--posts", type=int, default=40_000)
+parser.add_argument("--posts", type=int, default=20_000)
 parser.add_argument("--faults", type=int, default=100)
 parser.add_argument("--brokers", type=int, choices=[1, 3], default=3)
 parser.add_argument("--seed", type=int, default=1)

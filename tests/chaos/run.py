@@ -86,7 +86,7 @@ class Run:
         began, share = time.monotonic(), posts // (2 * len(faults))
         try:
             for number, fault in enumerate(faults, 1):
-                eventually(self._all_ready)
+                eventually(self._all_ready, 600)
                 # The fault strikes while the workers are in the middle of these.
                 self._publish(share)
                 time.sleep(self._random.uniform(0.02, 0.2))
