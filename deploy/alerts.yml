@@ -17,7 +17,7 @@ groups:
         expr: avg_over_time((sum by (instance) (ghirbal_waiting))[5m:15s]) > 0.8
         for: 2m
         labels: {severity: page}
-        annotations: {summary: "{{ $labels.instance }} is waiting for Kafka, its group or the model."}
+        annotations: {summary: "{{ $labels.instance }} is waiting for Kafka, its group, the model or the schema registry."}
 
       - alert: GhirbalPostsExpired
         # The second half catches a loss that is found at start-up, before the first scrape.
