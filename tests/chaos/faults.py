@@ -67,18 +67,19 @@ def refuse_decisions(run):
 
 
 def recreate_posts(run):
-    """The workers sleep through it, and wake with offsets into a topic that is gone."""
-    run.settle()
-    old = read(run.settings, run.settings.posts_topic)
-    run.deleted_posts += old
-    for worker in run.workers:
-        worker.process.send_signal(signal.SIGSTOP)
-    recreate(run.settings, run.settings.posts_topic, 3)
-    run.connect_publisher()
+    """Twice, behind the workers' backs. The second topic is longer than the first, so no offset is amiss."""
+    for posts in (30, 150):
+        run.settle()
+        run.deleted_posts += read(run.settings, run.settings.posts_topic)
+        for worker in run.workers:
+            worker.process.send_signal(signal.SIGSTOP)
+        recreate(run.settings, run.settings.posts_topic, 3)
+        run.connect_publisher()
+        run.publish(posts)
+        assert run.publisher.flush(120) == 0
+        for worker in run.workers:
+            worker.process.send_signal(signal.SIGCONT)
     yield
-    assert run.publisher.flush(120) == 0
-    for worker in run.workers:
-        worker.process.send_signal(signal.SIGCONT)
 
 
 def kill_group_coordinator(run):

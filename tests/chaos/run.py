@@ -88,13 +88,13 @@ class Run:
             for number, fault in enumerate(faults, 1):
                 eventually(self._all_ready, 600)
                 # The fault strikes while the workers are in the middle of these.
-                self._publish(share)
+                self.publish(share)
                 time.sleep(self._random.uniform(0.02, 0.2))
                 print(f"{time.monotonic() - began:4.0f} s  fault {number}: {fault.__name__}", flush=True)
                 for _ in fault(self):
-                    self._publish(share)
+                    self.publish(share)
                     time.sleep(self._random.uniform(0.2, 1))
-            self._publish(posts - self._published)
+            self.publish(max(0, posts - self._published))
             self.settle()
         finally:
             for worker in self.workers:
@@ -103,13 +103,13 @@ class Run:
                     worker.process.wait()
         crashes = sum(worker.log.read_text().count("\nTraceback") for worker in self.workers)
         findings = examine(self.settings, self.deleted_posts, faults=len(faults), crashes=crashes)
-        assert findings.records == posts, "the publisher itself lost or repeated posts"
+        assert findings.records == self._published, "the publisher itself lost or repeated posts"
         return findings
 
     def _all_ready(self):
         return all([worker.keep_ready() for worker in self.workers])  # noqa: C419 (each must be revived)
 
-    def _publish(self, count):
+    def publish(self, count):
         for number in range(self._published, self._published + count):
             # Some texts repeat, so that the cache has a part to play.
             text = f"{self._random.choice(self._texts)} {self._random.randrange(2000)}"

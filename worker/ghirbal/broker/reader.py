@@ -40,6 +40,7 @@ class Reader:
         self._timeout_ms = milliseconds(settings.kafka_timeout_seconds)
         self._fetched: deque[tuple[Partition, Iterator[Record]]] = deque()
         self._positions: Positions = {}
+        self._topics: set[str] = set()
         self._checked_at = 0.0
         self._admin = Admin(settings)
         try:
@@ -57,8 +58,9 @@ class Reader:
         """A topic that does not exist has none."""
         numbers = self._consumer.partitions_for_topic
         found = [Partition(topic, number) for topic in topics for number in sorted(numbers(topic))]
-        if new := {each.topic for each in found} - self.topic_ids.keys():
-            self.topic_ids |= self._admin.topic_ids(new)
+        if new := {each.topic for each in found} - self._topics:
+            self._topics |= new
+            self._check_topic_ids()
         return found
 
     def required_partitions(self, topic: str) -> list[Partition]:
@@ -191,8 +193,8 @@ class Reader:
 
     def _check_topic_ids(self) -> None:
         self._checked_at = time.monotonic()
-        for topic, topic_id in (self._admin.topic_ids(self.topic_ids) if self.topic_ids else {}).items():
-            if topic_id != self.topic_ids[topic]:
+        for topic, topic_id in (self._admin.topic_ids(self._topics) if self._topics else {}).items():
+            if topic_id != self.topic_ids.setdefault(topic, topic_id):
                 raise RecreatedError(f"The topic '{topic}' was deleted and created again.")
 
     def read_between(self, starts: Positions, ends: Positions) -> Iterator[list[Record]]:
