@@ -127,4 +127,14 @@ FAULTS = [
     refuse_decisions,
     recreate_posts,
 ]
+# These start no Java or Triton, and so cost little.
+CHEAP_FAULTS = [
+    kill_worker,
+    kill_worker,
+    stop_worker,
+    freeze_worker,
+    restart_redis,
+    add_partitions,
+    recreate_posts,
+]
 CLUSTER_FAULTS = [kill_group_coordinator, kill_transaction_coordinator]

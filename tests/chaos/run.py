@@ -1,5 +1,6 @@
 """Three worker processes under a supervisor, a publisher, and a seeded order of faults."""
 
+import math
 import random
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from ghirbal.devstack.server import http_ok
 from ghirbal.files import read_posts
 from ghirbal.stream.topics import create_topics
 from tests.chaos.cluster import Cluster
-from tests.chaos.faults import CLUSTER_FAULTS, FAULTS, kill_worker
+from tests.chaos.faults import CHEAP_FAULTS, CLUSTER_FAULTS, FAULTS
 from tests.chaos.findings import examine
 from tests.stream.peers import backlog, environment, eventually, post, producer
 
@@ -69,28 +70,28 @@ class Run:
         eventually(lambda: self._all_ready() and backlog(self.settings) == 0, seconds)
 
     def draw_faults(self, count):
-        """Every kind comes up before any comes up again, and kill -9 more often than the rest."""
-        deck = [
-            *FAULTS,
-            kill_worker,
-            kill_worker,
-            *(CLUSTER_FAULTS if isinstance(self.stack.kafka, Cluster) else []),
-        ]
+        """Every kind comes up in each round, and the cheap ones more often than the rest."""
+        deck = FAULTS + 2 * CHEAP_FAULTS + (CLUSTER_FAULTS if isinstance(self.stack.kafka, Cluster) else [])
         rounds = [self._random.sample(deck, len(deck)) for _ in range(count // len(deck) + 1)]
         return [fault for each in rounds for fault in each][:count]
 
     def pick_worker(self):
         return self._random.choice(self.workers)
 
-    def play(self, posts, faults):
+    def play(self, posts, faults, seconds=math.inf):
+        """Deals no more faults after `seconds`. The findings say how many were dealt."""
         began, share = time.monotonic(), posts // (2 * len(faults))
+        dealt = 0
         try:
-            for number, fault in enumerate(faults, 1):
+            for fault in faults:
+                if time.monotonic() - began > seconds:
+                    break
+                dealt += 1
                 eventually(self._all_ready, 600)
                 # The fault strikes while the workers are in the middle of these.
                 self.publish(share)
                 time.sleep(self._random.uniform(0.02, 0.2))
-                print(f"{time.monotonic() - began:4.0f} s  fault {number}: {fault.__name__}", flush=True)
+                print(f"{time.monotonic() - began:4.0f} s  fault {dealt}: {fault.__name__}", flush=True)
                 for _ in fault(self):
                     self.publish(share)
                     time.sleep(self._random.uniform(0.2, 1))
@@ -102,7 +103,7 @@ class Run:
                     worker.process.kill()
                     worker.process.wait()
         crashes = sum(worker.log.read_text().count("\nTraceback") for worker in self.workers)
-        findings = examine(self.settings, self.deleted_posts, faults=len(faults), crashes=crashes)
+        findings = examine(self.settings, self.deleted_posts, faults=dealt, crashes=crashes)
         assert findings.records == self._published, "the publisher itself lost or repeated posts"
         return findings
 
