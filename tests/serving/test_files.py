@@ -117,12 +117,8 @@ def test_a_text_split_by_an_unquoted_comma_is_not_half_judged(read):
     assert read("a.csv", "text,author_id\nhello, you idiot,") == [(2, "bad_row")]
 
 
-def test_a_wrong_encoding_is_refused_but_a_stray_byte_is_not(read):
-    assert read("a.txt", "يا حمار".encode("cp1256") + b"\nyou \xff idiot") == [
-        (1, "wrong_encoding"),
-        ("2", "you \ufffd idiot"),
-    ]
-    assert read("a.txt", "يا حمار".encode("utf-16")) == [(1, "wrong_encoding")]
+def test_a_stray_byte_is_replaced_and_an_encoding_can_be_named(read):
+    assert read("a.txt", b"you \xff idiot") == [("1", "you \ufffd idiot")]
     assert read("a.csv", CSV.encode("utf-16"), encoding="utf-16") == POSTS
 
 

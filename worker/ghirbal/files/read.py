@@ -36,7 +36,6 @@ OTHER_SUFFIXES = {".xls", ".ods", ".parquet", ".gz", ".zip", ".zst", ".bz2", ".x
 
 _JSON_OBJECT = re.compile(r'[\s\[]*\{\s*"')
 _INDENTED_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\[\r?\n\s*\{")
-_UNREADABLE = re.compile("[\0-\b\ufffd]")
 
 
 @dataclass(frozen=True)
@@ -120,10 +119,9 @@ def _records(
                 if line is None:
                     yield number, record_too_large()
                 elif text := line.strip():
-                    yield number, text.encode() if form == "jsonl" else _readable({required: text}, required)
+                    yield number, text.encode() if form == "jsonl" else {required: text}
             return
-        for number, row in rows:
-            yield number, row if isinstance(row, BadRecordError) else _readable(row, required)
+        yield from rows
 
 
 def _guess(start: bytes, required: str, options: ReadOptions) -> Format:
@@ -147,15 +145,6 @@ def _lines(file: io.TextIOWrapper) -> Iterator[str | None]:
             yield line if fits else None
     except UnicodeError as error:
         raise GhirbalError(f"The file is not in {file.encoding}: {error}") from None
-
-
-def _readable(row: Row, required: str) -> Row | BadRecordError:
-    """A stray invalid byte is no obstacle, but a model would allow any insult in the wrong encoding."""
-    text = row[required]
-    if _UNREADABLE.search(text) and 3 * len(_UNREADABLE.sub("", text)) < 2 * len(text):
-        message = "much of the text is unreadable: save the file as UTF-8, or name its encoding"
-        return BadRecordError("wrong_encoding", message)
-    return row
 
 
 class _Input(io.FileIO):

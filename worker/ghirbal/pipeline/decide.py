@@ -1,18 +1,20 @@
 """From a post's predictions to its action and the reasons for it. No other step chooses an action."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ghirbal.models.format.manifest import ROOT, Manifest
 from ghirbal.pipeline.policy import Policy, limits_for, strictest
-from ghirbal.pipeline.prepare import PreparedPost
+from ghirbal.pipeline.prepare import PreparedPost, Window
 from ghirbal.pipeline.reconcile import reconcile_labels
 from ghirbal.pipeline.route import Prediction
 from ghirbal.schema import ACTIONS, LANGUAGES, Action, Labels, Language, Limits, Scores
 
 # Above any score alone, and below the heads that have a priority of their own.
 UNSCORED_PRIORITY = 1.5
+
+Predictions = Mapping[Window, Sequence[Prediction | None]]
 
 log = logging.getLogger(__name__)
 
@@ -95,10 +97,11 @@ class Decider:
         return self._rules[manifest.fingerprint]
 
     def decide(
-        self, prepared: PreparedPost, predictions: Sequence[Prediction | None]
+        self, prepared: PreparedPost, by_window: Predictions
     ) -> tuple[Action, list[str], Assessment | None]:
         """The action, its reasons, and the assessment that the post takes its scores from."""
         post, policy = prepared.normalised, self._policy
+        predictions = [each for window in prepared.windows for each in by_window[window]]
         assessments = [self._assess(each, prepared.window_count) for each in predictions if each]
         worst = (
             assessments[0]
@@ -107,6 +110,9 @@ class Decider:
         )
         action: Action = worst.action if worst else "allow"
         reasons = list(worst.reasons) if worst else []
+        if post.unquoted is not None and action != "allow" and self._unquoted(prepared, by_window) != action:
+            # The writer may be reporting the abuse, or only dressing it up. A person can tell.
+            action, reasons = "review", [*reasons, "quoted_abuse"]
 
         listed = [
             name
@@ -126,6 +132,12 @@ class Decider:
         if unread and unread != ["no_text"]:
             action = strictest(action, "review")
         return action, reasons + unread, worst
+
+    def _unquoted(self, prepared: PreparedPost, by_window: Predictions) -> Action:
+        """The action that the writer's own words call for."""
+        predictions = [each for window in prepared.unquoted_windows for each in by_window[window] if each]
+        actions = [self._assess(each, prepared.window_count).action for each in predictions]
+        return max(actions, key=ACTIONS.index, default="allow")
 
     def _assess(self, prediction: Prediction, window_count: int) -> Assessment:
         rules = self.rules_for(prediction.manifest)

@@ -8,10 +8,10 @@ from ghirbal.models.format.folder import IDENTIFIER, read_linear
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Scorer
 from ghirbal.pipeline.batches import batches
-from ghirbal.pipeline.decide import UNSCORED_PRIORITY, Decider
+from ghirbal.pipeline.decide import UNSCORED_PRIORITY, Decider, Predictions
 from ghirbal.pipeline.policy import load_policy
 from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare
-from ghirbal.pipeline.route import Prediction, Router
+from ghirbal.pipeline.route import Router
 from ghirbal.schema import SCHEMA_VERSION, Decision, Post, timestamp
 from ghirbal.settings import Settings
 
@@ -55,17 +55,14 @@ class Moderator:
             )
             now = timestamp(time.time())
             for post in prepared:
-                own = [prediction for window in post.windows for prediction in predictions[window]]
-                decisions.append(self._decision(post, own, len(decisions) + 1, now))
+                decisions.append(self._decision(post, predictions, len(decisions) + 1, now))
         return decisions
 
     def _check_policy(self) -> None:
         for manifest in self.manifests:
             self._decider.rules_for(manifest)
 
-    def _decision(
-        self, prepared: PreparedPost, predictions: list[Prediction | None], number: int, now: str
-    ) -> Decision:
+    def _decision(self, prepared: PreparedPost, predictions: Predictions, number: int, now: str) -> Decision:
         post = prepared.normalised.post
         action, reasons, worst = self._decider.decide(prepared, predictions)
         manifest = worst.prediction.manifest if worst else self._router.manifest_for("und")

@@ -20,39 +20,61 @@ class Window(NamedTuple):
 
 
 class NormalisedPost(NamedTuple):
-    """`stripped` holds the words of links and user names. `unscored` is the reason why no model reads the post."""
+    """`stripped` holds the words of links, tags and user names. `unquoted` is None if nothing is quoted.
+
+    `unscored` is the reason why no model reads the post, or none can make sense of it.
+    """
 
     post: Post
     text: str = ""
     stripped: str = ""
     unscored: str | None = None
     unsupported_language: str | None = None
+    unquoted: str | None = None
 
 
 class PreparedPost(NamedTuple):
-    """`windows` starts with the `window_count` that cover the text. The others read parts of it again."""
+    """`windows` starts with the `window_count` that cover the text. The others read parts of it again.
+
+    Those in `unquoted_windows` are among them, and read the post without its quotations.
+    """
 
     normalised: NormalisedPost
     language: str
     windows: list[Window]
     window_count: int
+    unquoted_windows: Sequence[Window] = ()
 
 
 def normalise_post(post: Post, max_chars: int) -> NormalisedPost:
     raw = post.text or ""
     if len(raw) > max_chars:
         return NormalisedPost(post, unscored="text_too_long")
-    tidied, stripped = tidy(raw)
+    tidied, stripped, unquoted, unreadable = tidy(raw)
     text, stripped = fold(tidied), stripped and fold(stripped)
     # A few ligatures spell out as whole phrases, so there is a limit after normalising too.
     if len(text) + len(stripped) > 2 * max_chars:
         return NormalisedPost(post, unscored="text_too_long")
+    if unreadable:
+        return NormalisedPost(post, text, stripped, "unreadable_text", None, unquoted and fold(unquoted))
     if not (text or stripped):
         return NormalisedPost(post, unscored="no_text")
-    return NormalisedPost(post, text, stripped, None, unsupported_language(tidied))
+    return NormalisedPost(
+        post, text, stripped, None, unsupported_language(tidied), unquoted and fold(unquoted)
+    )
 
 
 def prepare(posts: Sequence[NormalisedPost], identifier: LinearModel) -> list[PreparedPost]:
+    quoting = [place for place, post in enumerate(posts) if post.unquoted is not None]
+    own_words = [posts[place]._replace(text=posts[place].unquoted or "") for place in quoting]
+    prepared = _with_windows([*posts, *own_words], identifier)
+    for place, own in zip(quoting, prepared[len(posts) :], strict=True):
+        whole = prepared[place]
+        prepared[place] = whole._replace(windows=whole.windows + own.windows, unquoted_windows=own.windows)
+    return prepared[: len(posts)]
+
+
+def _with_windows(posts: Sequence[NormalisedPost], identifier: LinearModel) -> list[PreparedPost]:
     """Each window of each post; then, where it mixes languages, its part in each; then what was stripped."""
     covering = [windows(post.text) if post.text else [] for post in posts]
     pieces = [whole + [part for window in whole for part in script_parts(window)] for whole in covering]

@@ -5,20 +5,26 @@ Every pattern here runs in time linear in the text.
 
 import html
 import re
+from typing import NamedTuple
 
+from ghirbal.text.encoding import count_garbled, is_unreadable, mend
 from ghirbal.text.letters import fold_letters
+from ghirbal.text.links import HUMP, LINK, link_words, tag_words
+from ghirbal.text.markup import may_have_markup, render
+from ghirbal.text.pictures import expand_shortcodes, spell_flag_letters
+from ghirbal.text.quotations import without_block_marks, without_quotations
 
 _ENTITY = re.compile(r"&(?:[a-z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
 _NONCHARACTERS = "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
 _UNPRINTABLE = re.compile(f"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_NONCHARACTERS}]")
+# One search spares most posts three: for a wrong encoding, for lost bytes and for flag letters.
+_UNUSUAL = re.compile("[\0-\b\x80-\xffŸ\u0152-\u0192\u201a-\u2026\ud800-\udfff\ufffd\U0001f1e6-\U0001f1ff]")
 # Exports of tweets write a link as URL and a line break as <LF>.
-_LINK = re.compile(r"https?://([\w./?=&%#~:+-]+)|URL\b(?<!\wURL)|<LF>", re.ASCII)
+_LINK = re.compile(LINK.pattern + r"|URL\b(?<!\wURL)|<LF>", re.ASCII)
 _MENTIONS = re.compile(r"@(?<![\w@]@)(?!ss)\w{2,15}\b(?::? +@\w{2,15}\b)*:?", re.ASCII)
 _HASHTAG = re.compile(r"#[A-Za-z]+")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"\w+")
 _LETTER = re.compile(r"[^\W\d_]")
-_LINK_WORD = re.compile(r"(?<![^\W_])[a-z]+(?![^\W_])")
 _RIGHT_TO_LEFT_OVERRIDE = "\u202e"
 
 _SPELT_OUT = re.compile(r"(?<![\w'])\w([ .*/,+|-]{1,3})\w(?:\1\w)+(?![\w'])")
@@ -38,35 +44,69 @@ _DISGUISE = re.compile(
 _UNDISGUISE = str.maketrans("0143578@$!", "oiaestbasi")
 
 
-def normalise(text: str) -> str:
-    return fold(tidy(text)[0])
+class Tidied(NamedTuple):
+    """`text` is the post as it is shown, without links and user names.
 
-
-def tidy(text: str) -> tuple[str, str]:
-    """The post without links, user names and markup entities; and what a reader sees that this leaves out.
-
-    The second part is read apart, since it is mostly noise but can spell abuse: "you @stupid @idiot".
+    `stripped` is what a reader may see that `text` leaves out. It is read apart, since it is mostly noise but
+    can spell abuse: "you @stupid @idiot". `unquoted` is `text` without its quotations, if it has any.
     """
-    stripped = []
+
+    text: str
+    stripped: str
+    unquoted: str | None
+    unreadable: bool
+
+
+def normalise(text: str) -> str:
+    """From a raw post to what the models read, in training as in production."""
+    return fold(tidy(text).text)
+
+
+def tidy(text: str) -> Tidied:
+    stripped, unreadable = [], False
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if not (text.isascii() and text.isprintable()) and _UNUSUAL.search(text):
+        text = spell_flag_letters(mend(text))
+        if garbled := count_garbled(text):
+            unreadable = is_unreadable(garbled, _without_addresses(render(_printable(text))[0])[0])
     if not text.isprintable():
-        text = _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
+        text = _printable(text)
         stripped.append(text.partition(_RIGHT_TO_LEFT_OVERRIDE)[2][::-1])
+    if may_have_markup(text):
+        text, hidden, second_reading = render(text)
+        stripped += [word for inside in dict.fromkeys(hidden) for word in tag_words(inside)]
+        stripped.append(_without_addresses(second_reading)[0])
+        unquoted, text = without_quotations(text), without_block_marks(text).strip()
+    else:
+        unquoted = without_quotations(text)
+    text, words = _without_addresses(text)
+    unquoted = unquoted and _without_addresses(unquoted)[0]
+    return Tidied(text, " ".join(stripped + words), unquoted, unreadable)
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
+
+
+def _without_addresses(text: str) -> tuple[str, list[str]]:
+    """The text without links and user names, its hashtags and shortcodes spelt out; and the words removed."""
+    words = []
     if "://" in text or "URL" in text or "<LF>" in text:
-        phrases = [link for link in _LINK.findall(text) if "-" in link or "_" in link or link.count(".") > 2]
-        stripped += _LINK_WORD.findall(" ".join(phrases))
+        words += [word for address in _LINK.findall(text) for word in link_words(address)]
         text = _LINK.sub(" ", text)
+    if ":" in text and text.count(":") > 1:
+        text = expand_shortcodes(text)
     if "@" in text:
         text = text.removeprefix("RT ")
         names, replies = _WORD.findall(" ".join(_MENTIONS.findall(text))), _MENTIONS.match(text)
         text = _MENTIONS.sub(" @ ", text)
         # The name that a reply starts with is its owner's choice, not the writer's.
         own = names[1:] if replies and _LETTER.search(text) else names
-        stripped += [_HUMP.sub(" ", name) for name in own if name.lower() != "user"]
+        words += [HUMP.sub(" ", name) for name in own if name.lower() != "user"]
     if "#" in text:
-        text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), text)
-    return text, " ".join(stripped)
+        text = _HASHTAG.sub(lambda tag: HUMP.sub(" ", tag[0]), text)
+    return text, words
 
 
 def fold(text: str) -> str:
