@@ -62,6 +62,7 @@ def test_no_tangle_of_markup_loses_a_word(tangle, at):
         ("mo<i>r</i>on", "moron"),
         ("mo<wbr>r<!-- -->o<made-up></made-up>n", "moron"),
         ("mo&lt;u&gt;r&lt;/u&gt;on", "moron"),
+        ("mo<b>ron", "moron"),
         ("mo[u]r[/u]on", "moron"),
         ("mo**r**o||n||", "moron"),
         ("mo[r](#)on", "moron"),
@@ -81,7 +82,7 @@ def test_a_post_is_read_as_it_is_shown(written, read):
     "text",
     [
         "i <3 you, and 2 < 3 > 1",
-        "<i hate mondays> [sic] list[i]",
+        "<i hate mondays> [sic] list[i] [one = two]",
         "f*ck this sh*t",
         "f**k this sh**t",
         "22 * 33 * 44 || so || on",
@@ -148,7 +149,7 @@ def test_abuse_that_is_only_quoted_goes_to_review(moderator_with, text):
         "> hello\nso vile",
         'an open " vile mark',
         "it's vile isn't it",
-        "\x02 vile \x03",
+        "\x02 so very vile \x03",
     ],
 )
 def test_a_quotation_does_not_excuse_the_writers_own_words(moderator_with, text):

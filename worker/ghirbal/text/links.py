@@ -15,7 +15,8 @@ _SPELT = re.compile(r"[^\x00-\x7f]+|[A-Z]+|[a-z]*+(?:[A-Z][a-z]{2,}+)*|(?:[a-z]*
 _COLOUR = re.compile(r"#[0-9a-f]{3,8}\b", re.IGNORECASE)
 # The vocabulary of addresses, tags and styles. Any other word in them is read.
 _TECHNICAL = frozenset(
-    """www t c co v youtube com net org html htm php aspx index status watch wiki tags id ref utm source medium campaign amp
+    """www t c co v youtube com net org html htm php aspx index status watch wiki tags
+    id ref utm source medium campaign amp
     jpg jpeg png gif webp photo image images video post posts p a b i u s h div span br hr li ul ol dl dd dt
     tr td th table tbody thead pre code em strong del ins strike sub sup small big mark wbr center details
     summary img font size color colour url email list spoiler href src alt title class style rel target

@@ -22,7 +22,10 @@ _QUOTE_TAGS = frozenset({"blockquote", "q", "quote"})
 _BLOCK_TAGS = re.compile(
     r"p|div|br|hr|h[1-6]|[uod]l|li|d[dt]|t[rdh]|table|pre|center|list|\*|details|summary"
 )
-_NEEDS_NO_END = frozenset({"p", "br", "hr", "li", "wbr", "*"})
+# Tags that count although they are never closed: the commonest, and any with an attribute's value.
+_OPEN_TAG = re.compile(
+    r"<(?:[biusp]|br|hr|li|wbr|em|strong|span|div)>|\[(?:\*|br|hr)\]|.*(?:/>|\w=)", re.I | re.S
+)
 
 _SPOILER = re.compile(r"\|\|(?! [^|]* \|)([^|]++)\|\||>!([^<>]+)!<")
 _QUOTE_LINE = re.compile(r"^ {0,3}+(?:> ?)++(?![_.]|\w<)(?=[\w@#*\"«“])(.*)", re.MULTILINE)
@@ -63,12 +66,10 @@ def _without_tags(pattern: re.Pattern[str], text: str, hidden: list[str]) -> str
 
 def _shown_for_tag(closed: set[str], hidden: list[str], tag: re.Match[str]) -> str:
     slash, name, attributes = tag[1], tag[2].lower(), tag[3] or ""
-    stands_alone = "=" in attributes or attributes.endswith("/") or (name in _NEEDS_NO_END and not attributes)
-    if name not in closed and not stands_alone:
+    if name not in closed and not _OPEN_TAG.match(tag[0]):
         return tag[0]  # Words in brackets: <i hate you>, [sic].
     if name in _QUOTE_TAGS:
-        # The attributes name the person quoted, who chose the name.
-        hidden.append(attributes if " " in attributes.strip() else "")
+        hidden.append(attributes)
         return f"{BLOCK_END} " if slash else f" {BLOCK_START}"
     hidden.append(f"{name} {attributes}")
     return "\n" if _BLOCK_TAGS.fullmatch(name) else ""
@@ -90,11 +91,10 @@ def _render_markdown(text: str, hidden: list[str]) -> tuple[str, list[str], str]
             case {"End": "Link" | "Image"}:
                 marks.append((shown_until, end))
                 hidden.append(source[shown_until:end].decode())
-            case {"End": "Emphasis" | "Strong" | "Strikethrough"} | {"Code": _}:
+            case {"End": "Emphasis" | "Strong" | "Strikethrough" as kind} | {"Code": kind}:
                 marked = source[start:end]
-                width = _MARK_WIDTHS.get(str(event.get("End"))) or len(marked) - len(
-                    marked.lstrip(marked[:1])
-                )
+                is_stars = marked.startswith((b"*", b"_"))
+                width = _MARK_WIDTHS[str(kind)] if is_stars else len(marked) - len(marked.lstrip(marked[:1]))
                 pair = [(start, start + width), (end - width, end)]
                 (masks if _may_mask_letters(source, start, end, width) else marks).extend(pair)
         shown_until = end
