@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from ghirbal import GhirbalError
 from ghirbal.cli import app
 from ghirbal_training.data import download
-from ghirbal_training.data.download import SOURCES, Origin, Provenance
+from ghirbal_training.data.download import SOURCES, Listed, Origin, Provenance
 
 
 def source(licensed=True, **origin):
@@ -70,6 +70,33 @@ def test_a_second_run_fetches_only_what_is_damaged(fetch, tmp_path, upstream):
     assert result.exit_code == 0
     assert "plain: fetched. Its authors. Some terms.\nzipped: up to date" in result.stdout
     assert files(tmp_path)["plain/posts.csv"] == b"text\nhi\n"
+
+
+def test_listed_files_are_kept_only_together_and_a_failed_run_resumes(fetch, tmp_path, upstream):
+    def sha256(text):
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    (upstream / "lists").mkdir()
+    for name, text in {"lists/index.txt": "a:::x\nb:::y\n", "a.xml": "altered", "b.xml": "two"}.items():
+        (upstream / name).write_text(text)
+    origin = Origin(
+        repository="owner/corpus",
+        commit="abc",
+        files={"lists/index.txt": sha256("a:::x\nb:::y\n")},
+        listed=Listed(index="index.txt", suffix=".xml", digest=sha256(sha256("one") + sha256("two"))),
+    )
+    download.SOURCES["many"] = source().model_copy(update={"origins": (origin,)})
+    assert "SHA-256" in fetch("many").stderr
+    assert list(files(tmp_path)) == ["many/index.txt"]
+
+    (upstream / "a.xml").write_text("one")
+    (upstream / "b.xml").unlink()
+    assert "404" in fetch("many").stderr
+    (upstream / "a.xml").unlink()
+    (upstream / "b.xml").write_text("two")
+    assert "many: fetched" in fetch("many").stdout
+    assert files(tmp_path).keys() == {"many/index.txt", "many/a.xml", "many/b.xml"}
+    assert "many: up to date" in fetch("many").stdout
 
 
 def test_licensed_only_leaves_out_the_others(fetch, tmp_path):
