@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,7 @@ from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.format.architecture import ClassifierKind, Pooling, Task
 from ghirbal.models.format.manifest import CORE_HEADS, Head, Part, check_heads
 from ghirbal.schema import Language
-from ghirbal.settings import read_toml
+from ghirbal.settings import merge_tables, read_toml
 from ghirbal.text.rewriting import Normalisation
 from ghirbal_training.tasks import tasks_for
 
@@ -151,17 +152,22 @@ class Recipe(Part):
         return self
 
 
-def load_recipe(name: str, overrides: dict[str, Any] | None = None) -> Recipe:
+def load_recipe(
+    name: str, overrides: dict[str, Any] | None = None, assignments: Sequence[str] = ()
+) -> Recipe:
     """`name` is a bundled recipe or the path of a TOML file."""
+    keys = reduce(_assign, assignments, _read(name, Path(), ()) | (overrides or {}))
     try:
-        return Recipe.model_validate(_read(name, Path(), ()) | (overrides or {}))
+        return Recipe.model_validate(keys)
     except ValidationError as error:
         raise GhirbalError(f"Bad recipe '{name}': {describe_invalid(error)}") from None
 
 
-def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+def _assign(keys: dict[str, Any], assignment: str) -> dict[str, Any]:
+    """Changes the key named and none beside it. It is blanked first, so that a table replaces a table."""
     try:
-        return tomllib.loads("\n".join(assignments))
+        lines = [assignment.partition("=")[0] + "=0", assignment]
+        return reduce(merge_tables, map(tomllib.loads, lines), keys)
     except tomllib.TOMLDecodeError as error:
         raise GhirbalError(
             f"--set takes a line of TOML, such as epochs=2 or 'head=\"lstm\"': {error}"

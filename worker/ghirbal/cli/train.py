@@ -26,7 +26,8 @@ def train(
         bool, typer.Option("--licensed-only", help="Skip corpora that state no licence.")
     ] = False,
     assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override any key of the recipe.")
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change one key, such as corpora.osact5.weight=2."),
     ] = None,
     checkpoints: Annotated[
         Path, typer.Option(metavar="DIR", help="Where a stopped run resumes from.")
@@ -35,7 +36,7 @@ def train(
     """Trains, exports and calibrates a model. Run it again to resume."""
     with needs_extra("train"):
         from ghirbal_training import train as training
-        from ghirbal_training.recipe import CorpusUse, load_recipe, parse_overrides
+        from ghirbal_training.recipe import CorpusUse, load_recipe
 
     options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
     overrides = {key: value for key, value in options.items() if value}
@@ -46,7 +47,7 @@ def train(
             "unlabelled": {},
             "augment": {},
         }
-    chosen = load_recipe(recipe, overrides | parse_overrides(assignments or []))
+    chosen = load_recipe(recipe, overrides, assignments or [])
     if add:
         development = chosen.development and chosen.development | dict.fromkeys(add, 1.0)
         chosen = chosen.model_copy(

@@ -74,7 +74,7 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
         _refuse_unknown_variables(list(type(self).model_fields))
         path = _file or os.environ.get(CONFIG_VARIABLE)
         from_file = read_toml(Path(path)) if path else {}
-        super().__init__(**_merge(from_file, EnvSettingsSource(type(self))()) | overrides)
+        super().__init__(**merge_tables(from_file, EnvSettingsSource(type(self))()) | overrides)
 
     @classmethod
     def load(cls, path: Path | str | None = None, **overrides: Any) -> Self:
@@ -87,9 +87,9 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
             raise GhirbalError(f"Bad settings: {error}. Write lists and tables as JSON.") from None
 
 
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+def merge_tables(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _merge(base[key], value)
+        key: merge_tables(base[key], value)
         if isinstance(value, dict) and isinstance(base.get(key), dict)
         else value
         for key, value in over.items()
