@@ -45,3 +45,19 @@ def test_an_unknown_key_is_named(tmp_path):
     (path := tmp_path / "ghirbal.toml").write_text('triton = "localhost:8001"')
     with pytest.raises(GhirbalError, match="triton: Extra"):
         Settings.load(path)
+
+
+def test_the_variables_that_kubernetes_adds_for_a_service_are_not_settings(monkeypatch):
+    for service in ("GHIRBAL", "GHIRBAL_CONSOLE"):
+        for name, value in {
+            "SERVICE_HOST": "10.0.0.11",
+            "SERVICE_PORT": "80",
+            "SERVICE_PORT_HTTP": "80",
+            "PORT": "tcp://10.0.0.11:80",
+            "PORT_80_TCP": "tcp://10.0.0.11:80",
+            "PORT_80_TCP_ADDR": "10.0.0.11",
+        }.items():
+            monkeypatch.setenv(f"{service}_{name}", value)
+    assert Settings.load().console_port == 8080
+    monkeypatch.setenv("GHIRBAL_CONSOLE_PORT", "9000")
+    assert Settings.load().console_port == 9000

@@ -1,5 +1,7 @@
 import csv
+import gzip
 import io
+import json
 import zipfile
 
 import openpyxl
@@ -146,15 +148,51 @@ def test_several_sheets_of_posts_need_a_choice(read):
     [
         ("a.csv", "1,secret\n", "column 'text'"),
         ("a.csv", "text,Text\nsecret,b", "more than one"),
-        ("a.json", '[\n {"text": "secret"}\n]', "one JSON array"),
+        ("a.json", '[\n {"text": "a"}, {"text": "secret', "cut short after record 1"),
+        ("a.json", '[{"text": "secret"}', "cut short"),
+        ("a.json", '[{"text": ' + "[" * 5000, "nested"),
+        ("tweets.js", 'window.YTD.tweets.part0 = [\n {"tweet": {"full_text": "secret"}}]', "Twitter archive"),
+        ("posts", 'const posts = [{"text": "secret"}]', "JavaScript"),
+        ("posts", '<?xml version="1.0"?>\n<post>secret</post>', "XML"),
+        ("posts", b"SQLite format 3\0\x10\0secret", "not text"),
+        ("a.txt", "id,comment\n1,secret\n2,other", "column 'text'"),
+        ("a.txt", "secret".encode("utf-16"), "--encoding utf-16"),
+        ("a.csv", "id,text,body\n1,,secret\n2, ,other", "empty in every row"),
+        ("a.xlsx", workbook(posts=[["text", "body"], [None, "secret"]]), "empty in every row"),
+        ("a.csv.gz", gzip.compress(b"text\nsecret")[:-9], "gzip file is damaged"),
         ("a.xlsx", "secret", "not an xlsx"),
         ("a.parquet", "secret", r"\.parquet"),
     ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
 def test_a_file_that_cannot_be_read_names_the_cause_and_no_text(read, name, content, cause):
     with pytest.raises(GhirbalError, match=cause) as refusal:
         read(name, content)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["a.json", "posts"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_or_indented_objects_are_read_like_json_lines(read, name, indent):
+    posts = [{"id": key, "text": text} for key, text in POSTS]
+    assert read(name, "\ufeff" + json.dumps(posts, indent=indent)) == POSTS
+    assert read(name, "\n".join(json.dumps(post, indent=indent) for post in posts)) == POSTS
+    assert read(name, json.dumps([*posts, 5], indent=indent)) == [*POSTS, (3, "not_an_object")]
+    assert read(name, "[]") == []
+
+
+def test_an_array_is_read_across_chunks(read):
+    texts = [f'],[{{"{number}' * (30_000 if number == 900 else 9) for number in range(2000)]
+    assert [text for _, text in read("a.json", json.dumps([{"text": text} for text in texts]))] == texts
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv.gz", CSV), ("a.jsonl.gz", JSONL), ("posts", JSONL)])
+def test_a_gzipped_file_is_read_like_a_plain_one(read, name, content):
+    assert read(name, gzip.compress(content.encode())) == POSTS
+
+
+def test_empty_texts_beside_others_are_posts(read):
+    assert read("a.csv", "id,text\n1,\n2,b\n3,") == [("1", ""), ("2", "b"), ("3", "")]
 
 
 def test_labelled_rows_come_under_folded_names_with_their_numbers(tmp_path):
@@ -168,7 +206,7 @@ def test_labelled_rows_come_under_folded_names_with_their_numbers(tmp_path):
 @given(texts=st.lists(st.text('ab ب,;"\n\r', max_size=8), max_size=6), separator=st.sampled_from(",;\t"))
 def test_whatever_a_csv_writer_writes_is_read_back(tmp_path_factory, texts, separator):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    rows = [(f"p{number}", text) for number, text in enumerate(texts)]
+    rows = [(f"p{number}", text) for number, text in enumerate([*texts, "last"])]
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("id", "text"), *rows])
     assert outcomes(path) == [(key, text.strip()) for key, text in rows]

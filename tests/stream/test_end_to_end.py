@@ -73,8 +73,8 @@ def test_publish_sends_good_rows_and_reports_the_bad_one(stream_settings, tmp_pa
     (tmp_path / "posts.jsonl").write_bytes(post("a", author_id="ali") + b"\n{}\n" + b'{"text": "no id"}\n')
     done = ghirbal(stream_settings, "publish", tmp_path / "posts.jsonl")
     assert (done.returncode, done.stderr) == (3, "row 2: the record has no field 'text'\n")
-    assert sorted(read_json(stream_settings, stream_settings.posts_topic), key=lambda it: it["id"]) == [
-        {"id": "3", "text": "no id"},
+    assert sorted(read_json(stream_settings, stream_settings.posts_topic), key=len) == [
+        {"text": "no id"},
         {"id": "a", "text": KIND, "author_id": "ali"},
     ]
 

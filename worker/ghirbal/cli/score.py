@@ -16,15 +16,19 @@ from ghirbal.schema import ACTIONS, Post
 
 BAD_ROWS_STATUS = 3
 
+FormatOption = Annotated[Format | None, typer.Option("--format", help="If the file's name does not say.")]
+EncodingOption = Annotated[str | None, typer.Option(help="If it is not UTF-8: cp1256, utf-16...")]
+SheetOption = Annotated[str | None, typer.Option(help="If several sheets of a workbook hold posts.")]
+
 
 def score(
-    file: Annotated[Path, typer.Argument(help="JSON Lines, CSV, TSV, xlsx or one post a line; - is stdin.")],
+    file: Annotated[Path, typer.Argument(help="JSON, CSV, TSV, xlsx or one post a line; - is stdin.")],
     config: ConfigOption = None,
     model: ModelOption = None,
     policy: PolicyOption = None,
-    form: Annotated[Format | None, typer.Option("--format", help="If the file's name does not say.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="If it is not UTF-8: cp1256, utf-16...")] = None,
-    sheet: Annotated[str | None, typer.Option(help="If several sheets of a workbook hold posts.")] = None,
+    form: FormatOption = None,
+    encoding: EncodingOption = None,
+    sheet: SheetOption = None,
 ) -> None:
     """Writes a decision for each post of a file, in order, as JSON Lines. Exits with 3 if a row was bad."""
     settings = load_settings(config, model, policy)

@@ -1,17 +1,21 @@
-"""Opens a file, tells its format, and streams numbered rows. A bad row comes as its error, in its place."""
+"""Opens a file and streams numbered rows. A bad row comes as its error, in its place."""
 
+import gzip
 import io
 import os
-import re
 import select
+import zlib
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ghirbal.errors import BadRecordError, GhirbalError
-from ghirbal.files.delimited import find_header, read_delimited
-from ghirbal.files.table import Row, column_name
+from ghirbal.files.delimited import read_delimited
+from ghirbal.files.formats import GZIP_START, Format, choose_format, is_json_document, refuse_utf16
+from ghirbal.files.json_array import json_records
+from ghirbal.files.table import Row, column_name, refusing_empty_column
 from ghirbal.pipeline.parse import (
     MAX_RECORD_BYTES,
     load_record,
@@ -22,30 +26,23 @@ from ghirbal.pipeline.parse import (
 from ghirbal.schema import Post
 from ghirbal.settings import Settings
 
-Format = Literal["jsonl", "csv", "tsv", "xlsx", "text"]
+_BUFFER_BYTES = 2**16
 
-SUFFIXES: dict[str, Format] = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".xlsx": "xlsx",
-}
-OTHER_SUFFIXES = {".xls", ".ods", ".parquet", ".gz", ".zip", ".zst", ".bz2", ".xz", ".pdf", ".docx"}
-
-_JSON_OBJECT = re.compile(r'[\s\[]*\{\s*"')
-_INDENTED_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\[\r?\n\s*\{")
+Records = Iterator[tuple[int, bytes | Row | BadRecordError]]
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. `before_waiting` is called whenever a pipe has nothing more for now."""
+    """How to read a file. `before_waiting` is called whenever a pipe has nothing more for now.
+
+    With `row_ids`, a post that has no id takes its row's number.
+    """
 
     format: Format | None = None
     encoding: str = "utf-8-sig"
     sheet: str | None = None
     before_waiting: Callable[[], None] | None = None
+    row_ids: bool = True
 
 
 def read_rows(
@@ -63,13 +60,13 @@ def read_rows(
 def read_posts(
     path: Path | str, settings: Settings, options: ReadOptions | None = None
 ) -> Iterator[tuple[int, Post | BadRecordError]]:
-    """A post with no id takes its row's number."""
+    options = options or ReadOptions()
     columns = settings.model_copy(
         update={
             name: column_name(getattr(settings, name)) for name in ("id_field", "text_field", "author_field")
         }
     )
-    for number, record in _records(Path(path), columns.text_field, options or ReadOptions()):
+    for number, record in _records(Path(path), columns.text_field, options):
         try:
             if isinstance(record, BadRecordError):
                 raise record
@@ -81,7 +78,8 @@ def read_posts(
         except BadRecordError as error:
             yield number, error
         else:
-            post.id = post.id or str(number)
+            if options.row_ids:
+                post.id = post.id or str(number)
             yield number, post
 
 
@@ -93,58 +91,68 @@ def _json_row(record: bytes, required: str) -> Row:
     return row
 
 
-def _records(
-    path: Path, required: str, options: ReadOptions
-) -> Iterator[tuple[int, bytes | Row | BadRecordError]]:
-    if not options.format and path.suffix.lower() in OTHER_SUFFIXES:
-        raise GhirbalError(f"Cannot read {path.suffix} files. Give JSON Lines, CSV, TSV, xlsx or plain text.")
-    try:
-        binary = io.BufferedReader(_Input(path, options.before_waiting), 2**16)
-        file = io.TextIOWrapper(binary, options.encoding, errors="replace", newline="")
-    except (OSError, LookupError) as error:
-        raise GhirbalError(f"Cannot read {path}: {error}") from None
-    with file:
-        form = options.format or SUFFIXES.get(path.suffix.lower()) or _guess(binary.peek(), required, options)
-        rows: Iterator[tuple[int, Row | BadRecordError]]
-        if form == "xlsx":
-            from ghirbal.files.workbook import read_workbook
+def _records(path: Path, required: str, options: ReadOptions) -> Records:
+    with ExitStack() as files:
+        try:
+            binary: Any = files.enter_context(
+                io.BufferedReader(_Input(path, options.before_waiting), _BUFFER_BYTES)
+            )
+            if binary.peek().startswith(GZIP_START):
+                binary = io.BufferedReader(_Unpacked(binary), _BUFFER_BYTES)
+            file = files.enter_context(
+                io.TextIOWrapper(binary, options.encoding, errors="replace", newline="")
+            )
+        except (OSError, LookupError) as error:
+            raise GhirbalError(f"Cannot read {path}: {error}") from None
+        start = binary.peek()
+        refuse_utf16(start, options.encoding)
+        form = options.format or choose_format(path, start, required, options.encoding)
+        try:
+            if form == "xlsx":
+                from ghirbal.files.workbook import read_workbook
 
-            rows = read_workbook(io.BytesIO(binary.read()), required, options.sheet)
-        elif form in ("csv", "tsv"):
-            rows = read_delimited(_lines(file), required)
-        elif form == "jsonl" and _INDENTED_ARRAY.match(binary.peek()):
-            raise GhirbalError("The file is one JSON array. Put each post on a line of its own: jq -c '.[]'")
-        else:
-            for number, line in enumerate(_lines(file), 1):
-                if line is None:
-                    yield number, record_too_large()
-                elif text := line.strip():
-                    yield number, text.encode() if form == "jsonl" else {required: text}
-            return
-        yield from rows
+                yield from refusing_empty_column(read_workbook(binary, required, options.sheet), required)
+            elif form in ("csv", "tsv"):
+                yield from refusing_empty_column(read_delimited(_lines(file), required), required)
+            elif form == "jsonl" and is_json_document(start.decode(options.encoding, "replace")):
+                yield from enumerate(json_records(file), 1)
+            else:
+                yield from _one_a_line(file, None if form == "jsonl" else required)
+        except UnicodeError as error:
+            raise GhirbalError(f"The file is not in {file.encoding}: {error}") from None
 
 
-def _guess(start: bytes, required: str, options: ReadOptions) -> Format:
-    if start.startswith(b"PK\3\4"):
-        return "xlsx"
-    lines = [line for line in start.decode(options.encoding, "replace").splitlines() if line.strip()] or [""]
-    if 2 * sum(bool(_JSON_OBJECT.match(line)) for line in lines) >= len(lines):
-        return "jsonl"
-    # A space tells the post "text, please" from a header.
-    header = " " not in lines[0] and find_header(lines[0], required)
-    return "csv" if header and len(header.names) > 1 else "text"
+def _one_a_line(file: io.TextIOWrapper, column: str | None) -> Records:
+    for number, line in enumerate(_lines(file), 1):
+        if line is None:
+            yield number, record_too_large()
+        elif text := line.strip():
+            yield number, {column: text} if column else text.encode()
 
 
 def _lines(file: io.TextIOWrapper) -> Iterator[str | None]:
     """None stands for a line over the limit, which is never held whole."""
-    try:
-        while line := file.readline(MAX_RECORD_BYTES):
-            fits = len(line) < MAX_RECORD_BYTES
-            while len(line) == MAX_RECORD_BYTES and not line.endswith(("\n", "\r")):
-                line = file.readline(MAX_RECORD_BYTES)
-            yield line if fits else None
-    except UnicodeError as error:
-        raise GhirbalError(f"The file is not in {file.encoding}: {error}") from None
+    while line := file.readline(MAX_RECORD_BYTES):
+        fits = len(line) < MAX_RECORD_BYTES
+        while len(line) == MAX_RECORD_BYTES and not line.endswith(("\n", "\r")):
+            line = file.readline(MAX_RECORD_BYTES)
+        yield line if fits else None
+
+
+class _Unpacked(io.RawIOBase):
+    """Hands over what it has, so that the posts before a damaged part are still read."""
+
+    def __init__(self, packed: io.BufferedReader) -> None:
+        self._file = gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return self._file.readinto1(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise GhirbalError(f"The gzip file is damaged or cut short ({type(error).__name__}).") from None
 
 
 class _Input(io.FileIO):

@@ -1,7 +1,7 @@
 """What CSV files and sheets share: a header that may sit under a title, and cells under its names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ghirbal.errors import BadRecordError, GhirbalError
@@ -9,6 +9,8 @@ from ghirbal.errors import BadRecordError, GhirbalError
 Row = dict[str, Any]
 
 HEADER_ROWS = 20
+# How many rows are held back to see whether any has a text.
+_MOST_HELD = 10_000
 
 _WHOLE_NUMBER = re.compile(r"\d+\.0")
 
@@ -47,3 +49,24 @@ def name_cells(names: list[str], cells: list[str], required: str) -> Row | BadRe
     for name, cell in zip(names, cells, strict=False):
         row[name] = cell[:-2] if name != required and _WHOLE_NUMBER.fullmatch(cell) else cell
     return row
+
+
+def refusing_empty_column(
+    rows: Iterator[tuple[int, Row | BadRecordError]], required: str
+) -> Iterator[tuple[int, Row | BadRecordError]]:
+    """With no text in any row, the posts are in another column, and all of them would be allowed unread."""
+    held, empty = [], 0
+    for number, row in rows:
+        held.append((number, row))
+        if isinstance(row, dict) and row[required]:
+            yield from held
+            yield from rows
+            return
+        empty += isinstance(row, dict)
+        if len(held) == _MOST_HELD or not empty:
+            yield from held
+            held.clear()
+    if empty:
+        raise GhirbalError(
+            f"The column '{required}' is empty in every row. Set GHIRBAL_TEXT_FIELD to the one with the posts."
+        )

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import io
 import warnings
 import zipfile
 import zlib
@@ -18,10 +19,16 @@ MAX_UNPACKED_BYTES = 512 * 1024 * 1024
 
 
 def read_workbook(
-    file: IO[bytes], required: str, sheet: str | None
+    stream: IO[bytes], required: str, sheet: str | None
 ) -> Iterator[tuple[int, Row | BadRecordError]]:
+    file = io.BytesIO()
+    while file.tell() <= MAX_UNPACKED_BYTES and file.write(stream.read(2**20)):
+        pass
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
+        if (
+            file.tell() > MAX_UNPACKED_BYTES
+            or sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES
+        ):
             raise GhirbalError(
                 f"The workbook unpacks to over {MAX_UNPACKED_BYTES // 2**20} MiB. Save it as CSV."
             )

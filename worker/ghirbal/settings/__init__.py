@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -19,6 +20,10 @@ from ghirbal.settings.stream import StreamSettings
 
 PREFIX = "GHIRBAL_"
 CONFIG_VARIABLE = "GHIRBAL_CONFIG"
+# Kubernetes gives every pod these for each Service, so also for one named ghirbal or ghirbal-console.
+_SERVICE_LINK = re.compile(
+    r"\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP|SCTP)\w*=|PORT=(?:tcp|udp|sctp)://)", re.IGNORECASE
+)
 
 
 class Translation(BaseModel, extra="forbid", frozen=True):
@@ -74,7 +79,14 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
         _refuse_unknown_variables(list(type(self).model_fields))
         path = _file or os.environ.get(CONFIG_VARIABLE)
         from_file = read_toml(Path(path)) if path else {}
-        super().__init__(**merge_tables(from_file, EnvSettingsSource(type(self))()) | overrides)
+        variables = EnvSettingsSource(type(self))
+        variables.env_vars = _without_service_links(variables.env_vars)
+        super().__init__(**merge_tables(from_file, variables()) | overrides)
+
+    @classmethod
+    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> Any:
+        """`__init__` has read the variables already."""
+        return (init_settings,)
 
     @classmethod
     def load(cls, path: Path | str | None = None, **overrides: Any) -> Self:
@@ -96,9 +108,13 @@ def merge_tables(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _without_service_links(variables: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {name: value for name, value in variables.items() if not _SERVICE_LINK.match(f"{name}={value}")}
+
+
 def _refuse_unknown_variables(keys: list[str]) -> None:
     known = [CONFIG_VARIABLE, *(PREFIX + key.upper() for key in keys)]
-    for variable in os.environ:
+    for variable in _without_service_links(os.environ):
         name = re.sub("(?<=_ROUTES)__.*", "", variable.upper())
         if name.startswith(PREFIX) and name not in known:
             hint = "".join(
