@@ -18,12 +18,17 @@ ENV USER=ghirbal HOME=/app/data/.home
 USER 1000:1000
 
 FROM nvcr.io/nvidia/tritonserver:26.07-py3 AS triton
-ARG EXTRAS=""
+ARG DEVICE=cpu
+# torch's default wheel brings gigabytes of CUDA libraries.
+RUN [ "$DEVICE" = cuda ] || pip install --no-cache-dir --break-system-packages \
+    --index-url https://download.pytorch.org/whl/cpu torch
 COPY --from=source /src /src
 # Triton's Python backend is built against numpy 1.
-RUN pip install --no-cache-dir --break-system-packages "numpy<2" "/src${EXTRAS}"
+RUN pip install --no-cache-dir --break-system-packages "numpy<2" "/src[gpu,translate]"
 COPY triton_repo /models
 COPY deploy/triton_health.sh /src/
+# A copy made on Windows may have CRLF line ends, which sh cannot run.
+RUN sed -i 's/\r$//' /src/triton_health.sh
 ENV USER=ghirbal HOME=/tmp
 USER 10001:10001
 CMD ["tritonserver", "--model-repository=/models"]

@@ -29,6 +29,9 @@ install_into_venv() {
   shift
   [ -x .venv/bin/pip ] || make_venv
   if ! cmp -s pyproject.toml "$stamp"; then
+    if ! command -v c++ >/dev/null && ! .venv/bin/pip install --quiet --only-binary :all: pycld2 2>/dev/null; then
+      fail "No wheel of pycld2 could be fetched, and building it needs a C++ compiler: 'apt install g++ python3-dev'."
+    fi
     echo "Installing Ghirbal into .venv" >&2
     .venv/bin/pip install --quiet "$@"
     cp pyproject.toml "$stamp"

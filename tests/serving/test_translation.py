@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -26,7 +28,7 @@ def french(tmp_path_factory):
         "translate English to French: ",
     ]
     done = subprocess.run([sys.executable, "-m", "ghirbal", *command], capture_output=True, text=True)
-    if "Cannot load the translator" in done.stderr and "connect" in done.stderr:
+    if "Cannot load" in done.stderr and "connect" in done.stderr:
         pytest.skip("google-t5/t5-small is not in the cache, and the hub cannot be reached")
     assert done.returncode == 0, done.stderr
     return folder
@@ -85,11 +87,39 @@ def test_words_that_a_marian_model_never_finishes_stay_and_none_is_cut(babbler):
     assert LocalTranslator(babbler).translate([text, "three"]) == [text, "three"]
 
 
-def test_pickled_weights_are_refused(babbler):
-    torch.save(MarianMTModel.from_pretrained(babbler).state_dict(), babbler / "pytorch_model.bin")
+def test_a_torch_weights_file_is_read_only_if_it_holds_nothing_but_tensors(babbler, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    weights = MarianMTModel.from_pretrained(babbler).state_dict()
     (babbler / "model.safetensors").unlink()
-    with pytest.raises(GhirbalError, match="safetensors"):
+    torch.save(weights, babbler / "pytorch_model.bin")
+    LocalTranslator(babbler).save(tmp_path / "saved")
+    assert LocalTranslator(tmp_path / "saved").translate(["three"]) == ["three"]
+
+    torch.save({**weights, "trap": Trap()}, babbler / "pytorch_model.bin")
+    with pytest.raises(GhirbalError, match="more than tensors"):
         LocalTranslator(babbler)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_whoever_can_read_a_translators_card_can_read_its_weights(french):
+    assert (french / "model.safetensors").stat().st_mode == (french / "translator.json").stat().st_mode
+
+
+def test_a_translator_that_cannot_start_is_loaded_and_says_why(workshop, french):
+    folder = workshop.server.repository / "weightless"
+    shutil.copytree(french.parent, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    workshop.client.load_model("weightless")
+    with pytest.raises(GhirbalError, match="could not start: Cannot load"):
+        connect_translator("weightless", workshop.settings).translate(["hello"])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_required_gpu_is_not_replaced_by_the_cpu(babbler):
+    with pytest.raises(GhirbalError, match="finds no GPU"):
+        LocalTranslator(babbler, device="cuda")
 
 
 def test_a_missing_translator_names_the_command_that_fetches_it(workshop):

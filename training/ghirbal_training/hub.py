@@ -5,22 +5,18 @@ from typing import Any
 import torch
 import transformers
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 
-from ghirbal.errors import GhirbalError
+from ghirbal.models.pretrained import choose_device, load_pretrained
+from ghirbal.settings import Settings
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = choose_device(Settings.load().device)
 
 
 def from_hub(auto_class: Any, name: str) -> tuple[Any, Tokenizer]:
-    """Only safetensors are read: nothing is ever unpickled."""
     # transformers reports at length on the pre-training heads that an encoder leaves behind.
     transformers.logging.set_verbosity_error()
-    try:
-        model = auto_class.from_pretrained(name, use_safetensors=True, dtype=torch.float32).eval()
-        tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-    except (OSError, ValueError) as error:
-        raise GhirbalError(f"Cannot load '{name}': {error}") from None
+    model, wrapper = load_pretrained(auto_class, name, dtype=torch.float32)
+    tokenizer = wrapper.backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return model, tokenizer

@@ -1,6 +1,7 @@
 """Translation by a sequence-to-sequence model, such as Marian. torch is imported only when one is loaded."""
 
 import re
+import shutil
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,24 +33,16 @@ class LocalTranslator:
     ) -> None:
         try:
             import torch
-            from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+            from transformers import AutoModelForSeq2SeqLM
+
+            from ghirbal.models.pretrained import choose_device, load_pretrained
         except ImportError:
             raise GhirbalError("Translation needs Ghirbal's `translate` extra.") from None
         self.card = TranslatorCard(source=str(model), prefix=prefix or _saved_prefix(Path(model)))
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
         if threads:
             torch.set_num_threads(threads)
-        try:
-            self._tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-            network = AutoModelForSeq2SeqLM.from_pretrained(
-                model, use_safetensors=True, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise GhirbalError(
-                f"Cannot load the translator {model} from safetensors weights: {error}"
-            ) from None
-        self._network = network.to(device).eval()
+        network, self._tokenizer = load_pretrained(AutoModelForSeq2SeqLM, model)
+        self._network = network.to(choose_device(device))
         # It would compete with each batch's own limit.
         self._network.generation_config.max_length = None
         self._lock = threading.Lock()
@@ -58,6 +51,9 @@ class LocalTranslator:
         self._network.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
         (folder / TRANSLATOR).write_text(self.card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        # safetensors writes files that only their owner can read, and Triton runs as another user.
+        for weights in folder.glob("*.safetensors"):
+            shutil.copymode(folder / TRANSLATOR, weights)
 
     def translate(self, texts: Sequence[str]) -> list[str]:
         sentences = [[it.strip() for it in _SENTENCE_END.split(text) if it.strip()] for text in texts]

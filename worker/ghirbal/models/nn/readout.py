@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ghirbal.models.format.architecture import Architecture, Task
@@ -92,7 +92,8 @@ class Ensemble(nn.Module):
         return read_out(self.shape.declared, self.shape.heads, self.vote(ids, mask))
 
     def save(self, path: Path) -> None:
-        save_file(self.state_dict(), path, {"architecture": self.shape.model_dump_json()})
+        # save_file would let only the owner read it, and Triton runs as another user.
+        path.write_bytes(save(self.state_dict(), {"architecture": self.shape.model_dump_json()}))
 
     @classmethod
     def load(cls, path: Path) -> "Ensemble":

@@ -132,6 +132,8 @@ class _Endpoint:
         message = error.message() or error.status()
         if MODEL_FAILED in message:
             return ScoringError(f"{self}: {message}")
+        if self._missing and f"{NOT_BUILT}: " in message:
+            return GhirbalError(f"{self} could not start: {message.partition(f'{NOT_BUILT}: ')[2]}")
         # A model that has answered before is more likely being reloaded than gone.
         if self._missing and (NOT_BUILT in message or "unknown model" in message):
             return GhirbalError(f"{self._missing}\nThen have Triton at {self._url} load it.")

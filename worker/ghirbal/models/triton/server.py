@@ -1,5 +1,6 @@
 """Runs a model folder or a translator inside Triton's Python backend."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import orjson
 import triton_python_backend_utils as backend
 from pydantic import BaseModel, ValidationError
 
-from ghirbal.errors import ModelUnavailableError
+from ghirbal.errors import GhirbalError, ModelUnavailableError
 from ghirbal.models.format.folder import BUNDLED, MANIFEST
 from ghirbal.models.scorer import Scorer, Translator
 from ghirbal.models.translation import TRANSLATOR, LocalTranslator
@@ -32,6 +33,7 @@ Tensors = list[Any]
 
 class ServedModel:
     _answer: Callable[[list[Request]], list[Tensors]] | None = None
+    _why_not = NOT_BUILT
 
     def initialize(self, args: dict[str, str]) -> None:
         """Triton reports READY once this returns, so the first slow calls happen here."""
@@ -40,9 +42,7 @@ class ServedModel:
         if args["model_name"] == "compact" and not (folder / MANIFEST).exists():
             folder = BUNDLED / "compact"
         if (folder / TRANSLATOR).exists():
-            translator = LocalTranslator(folder, device=settings.device, threads=settings.threads)
-            translator.translate(WARM_UP[:1])
-            self._answer = lambda requests: _translate(translator, requests)
+            self._start_translator(args["model_name"], folder, settings)
         elif (folder / MANIFEST).exists():
             from ghirbal.models.local import LocalScorer
 
@@ -52,6 +52,19 @@ class ServedModel:
         else:
             # Failing here would stop the whole server, and with it the models that are built.
             backend.Logger.log_info(f"{args['model_name']} is not built, and will refuse every request.")
+        if self._answer:
+            backend.Logger.log_info(f"{args['model_name']} runs on {_device_in_use(settings.threads)}.")
+
+    def _start_translator(self, name: str, folder: Path, settings: Settings) -> None:
+        """A second opinion that cannot start must not stop the server."""
+        try:
+            translator = LocalTranslator(folder, device=settings.device, threads=settings.threads)
+            translator.translate(WARM_UP[:1])
+        except (GhirbalError, OSError) as error:
+            self._why_not = f"{NOT_BUILT}: {error}"
+            backend.Logger.log_error(f"{name} cannot start, and will refuse every request. {error}")
+        else:
+            self._answer = lambda requests: _translate(translator, requests)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         try:
@@ -64,8 +77,16 @@ class ServedModel:
 
     def _respond(self, requests: list[Request]) -> list[Any]:
         if self._answer is None:
-            return [_refusal(NOT_BUILT) for _ in requests]
+            return [_refusal(self._why_not) for _ in requests]
         return [backend.InferenceResponse(tensors) for tensors in self._answer(requests)]
+
+
+def _device_in_use(threads: int) -> str:
+    """Each model has a process of its own, so any GPU that this one has opened is the model's."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        return f"the GPU, {torch.cuda.get_device_name()}"
+    return f"the CPU (threads: {threads})"
 
 
 def _read(request: Any) -> Request:
