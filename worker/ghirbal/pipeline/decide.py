@@ -13,6 +13,8 @@ from ghirbal.schema import ACTIONS, LANGUAGES, Action, Labels, Language, Limits,
 
 # Above any score alone, and below the heads that have a priority of their own.
 UNSCORED_PRIORITY = 1.5
+# A term is listed because the model misses it, so its score would put the card last.
+LISTED_PRIORITY = 1.25
 
 Predictions = Mapping[Window, Sequence[Prediction | None]]
 
@@ -114,15 +116,8 @@ class Decider:
             # The writer may be reporting the abuse, or only dressing it up. A person can tell.
             action, reasons = "review", [*reasons, "quoted_abuse"]
 
-        listed = [
-            name
-            for name, terms in policy.matchers.items()
-            if terms.found_in(f"{post.text} | {post.stripped}")
-        ]
-        if "review" in listed:
-            action, reasons = strictest(action, "review"), [*reasons, "review_term"]
-        if "never_remove" in listed and action == "remove":
-            action, reasons = "review", [*reasons, "never_remove_term"]
+        if policy.matchers:
+            action, reasons = self._apply_terms(prepared, action, reasons)
 
         unread = [post.unscored] if post.unscored else []
         if len(assessments) < len(predictions):
@@ -132,6 +127,25 @@ class Decider:
         if unread and unread != ["no_text"]:
             action = strictest(action, "review")
         return action, reasons + unread, worst
+
+    def _apply_terms(
+        self, prepared: PreparedPost, action: Action, reasons: list[str]
+    ) -> tuple[Action, list[str]]:
+        post = prepared.normalised
+        arabizi = any(window.language == "ar-Latn" for window in prepared.windows)
+        in_text = self._policy.lists_found(post.text, arabizi)
+        listed = in_text | self._policy.lists_found(post.stripped, arabizi)
+        in_own_words = in_text if post.unquoted is None else self._policy.lists_found(post.unquoted, arabizi)
+        reasons = reasons + [f"{name}_term" for name in ("allow", "review", "remove") if name in listed]
+        if "remove" in in_text & in_own_words:
+            action, reasons = "remove", [reason for reason in reasons if reason != "quoted_abuse"]
+        elif listed & {"review", "remove"}:
+            action = strictest(action, "review")
+            if "remove" in in_text and action == "review" and "quoted_abuse" not in reasons:
+                reasons.append("quoted_abuse")
+        if "never_remove" in listed and action == "remove":
+            action, reasons = "review", [*reasons, "never_remove_term"]
+        return action, reasons
 
     def _unquoted(self, prepared: PreparedPost, by_window: Predictions) -> Action:
         """The action that the writer's own words call for."""
@@ -158,6 +172,13 @@ class Decider:
             # Translators soften and invent insults, so one is never enough to remove a post.
             action, reasons = "review", ["translation_above_review"]
         return Assessment(action, reasons, labels, scores, limits, prediction, rules)
+
+
+def priority_of(worst: Assessment | None, reasons: list[str]) -> float:
+    priority = worst.priority() if worst else UNSCORED_PRIORITY
+    return (
+        max(priority, LISTED_PRIORITY) if "review_term" in reasons or "remove_term" in reasons else priority
+    )
 
 
 def act_on(scores: Scores, limits: dict[str, Limits], heads: Sequence[str]) -> tuple[Action, list[str]]:

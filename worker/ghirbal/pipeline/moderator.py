@@ -8,7 +8,7 @@ from ghirbal.models.format.folder import IDENTIFIER, read_linear
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Scorer
 from ghirbal.pipeline.batches import batches
-from ghirbal.pipeline.decide import UNSCORED_PRIORITY, Decider, Predictions
+from ghirbal.pipeline.decide import Decider, Predictions, priority_of
 from ghirbal.pipeline.policy import load_policy
 from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare
 from ghirbal.pipeline.route import Router
@@ -49,7 +49,7 @@ class Moderator:
         )
         decisions: list[Decision] = []
         for batch in batches(normalised, chars=lambda post: len(post.text) + len(post.stripped)):
-            prepared = prepare(batch, self._identifier)
+            prepared = prepare(batch, self._identifier, self.policy.matchers.get("allow"))
             predictions = self._router.predict(
                 list(dict.fromkeys(each for post in prepared for each in post.windows))
             )
@@ -84,7 +84,7 @@ class Moderator:
             source=source,
             thresholds=worst.limits if worst and action != "allow" else None,
             aspects=worst.aspects() if worst else None,
-            _priority=worst.priority() if worst else UNSCORED_PRIORITY,
+            _priority=priority_of(worst, reasons),
         )
 
 

@@ -34,8 +34,10 @@ class CategoryRule(Part):
 class TermLists(Part):
     review: tuple[str, ...] = ()
     never_remove: tuple[str, ...] = ()
+    remove: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
-    @field_validator("review", "never_remove")
+    @field_validator("*")
     @classmethod
     def _something_to_match(cls, terms: tuple[str, ...]) -> tuple[str, ...]:
         for number, term in enumerate(terms, 1):
@@ -63,7 +65,17 @@ class Policy(Part):
     @cached_property
     def matchers(self) -> dict[str, Terms]:
         """For each term list that is not empty."""
-        return {name: Terms(terms) for name, terms in self.terms if terms}
+        return {name: Terms(terms, exact=name == "allow") for name, terms in self.terms if terms}
+
+    def lists_found(self, text: str, arabizi: bool) -> set[str]:
+        """The names of the lists that have a term in the text. One inside an allowed phrase does not count."""
+        allowed = list(self.matchers["allow"].spans(text)) if "allow" in self.matchers else []
+        found = {
+            name
+            for name, terms in self.matchers.items()
+            if name != "allow" and terms.found_in(text, arabizi, () if name == "never_remove" else allowed)
+        }
+        return found | {"allow"} if allowed else found
 
     def thresholds_for(self, manifest: Manifest, language: Language) -> dict[str, Thresholds]:
         """The model's defaults under the overrides for its name, then those for its exact fingerprint."""

@@ -8,6 +8,7 @@ from ghirbal.schema import Language, Post
 from ghirbal.text.language import PERSO_ARABIC_CODES, identify, unsupported_language
 from ghirbal.text.ngrams import LinearModel
 from ghirbal.text.normalise import fold, tidy
+from ghirbal.text.terms import Terms
 from ghirbal.text.windows import clauses, script_parts, windows
 
 # A few words say little about their language, so a clause must be clearly in another one to be read apart.
@@ -64,10 +65,20 @@ def normalise_post(post: Post, max_chars: int) -> NormalisedPost:
     )
 
 
-def prepare(posts: Sequence[NormalisedPost], identifier: LinearModel) -> list[PreparedPost]:
+def prepare(
+    posts: Sequence[NormalisedPost], identifier: LinearModel, allowed: Terms | None = None
+) -> list[PreparedPost]:
+    """The models never see an `allowed` phrase."""
     quoting = [place for place, post in enumerate(posts) if post.unquoted is not None]
-    own_words = [posts[place]._replace(text=posts[place].unquoted or "") for place in quoting]
-    prepared = _with_windows([*posts, *own_words], identifier)
+    to_read = [*posts, *(posts[place]._replace(text=posts[place].unquoted or "") for place in quoting)]
+    if allowed:
+        masked = [
+            it._replace(text=allowed.masked(it.text), stripped=allowed.masked(it.stripped)) for it in to_read
+        ]
+        pairs = zip(_with_windows(masked, identifier), to_read, strict=True)
+        prepared = [each._replace(normalised=post) for each, post in pairs]
+    else:
+        prepared = _with_windows(to_read, identifier)
     for place, own in zip(quoting, prepared[len(posts) :], strict=True):
         whole = prepared[place]
         prepared[place] = whole._replace(windows=whole.windows + own.windows, unquoted_windows=own.windows)
