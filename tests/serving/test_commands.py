@@ -30,6 +30,11 @@ def test_check_prints_a_json_decision_for_each_text_even_with_an_invalid_byte():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+def test_a_record_in_windows_1256_goes_to_review():
+    [decision] = decisions(ghirbal("score", "-", stdin='{"text": "صباح الخير"}'.encode("cp1256")))
+    assert (decision["action"], decision["reasons"]) == ("review", ["unreadable_text"])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
 def test_a_post_cannot_redraw_the_terminal(encoding):
     done = ghirbal("check", "[bold]سلام \x1b[2J\r\u202eallow\nallow\x9b", PYTHONIOENCODING=encoding)
