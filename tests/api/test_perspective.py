@@ -240,6 +240,10 @@ def test_what_cannot_be_scored_gets_googles_error_and_no_zero(server):
         (b"{a: '\xff", "INVALID_REQUEST"),
         (b"", "INVALID_REQUEST"),
         (request("\u200b"), "LANGUAGE_DETECTION_FAILED"),
+        (
+            request("صباح الخير يا أصدقاء".encode("cp1256").decode(errors="replace")),
+            "LANGUAGE_DETECTION_FAILED",
+        ),
         (request("secret", languages=["de"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (request(SPANISH), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (request(SPANISH, languages=["en"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),

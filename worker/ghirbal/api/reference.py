@@ -97,7 +97,7 @@ def posts_operation(settings: Settings) -> dict[str, Any]:
             "type": text_or_number,
             "description": "Your id for it. Comes back as `post_id`.",
         },
-        "author_id": {"type": text_or_number, "description": "Your id for its author."},
+        settings.author_field: {"type": text_or_number, "description": "Your id for its author."},
         "created_at": {"type": "string", "description": "When it was written."},
     }
     post = {"type": "object", "required": [settings.text_field], "properties": fields}
