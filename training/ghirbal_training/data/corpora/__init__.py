@@ -4,7 +4,7 @@ Columns: `raw`, `text` (normalised), `key`, `corpus`, `kind`, `split`, `weight`,
 (0 or 1, or a choice's label or "none") and any aspects. A missing label is unknown, and is left out of every loss.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -14,28 +14,39 @@ from ghirbal.models.format.folder import IDENTIFIER, read_linear
 from ghirbal.models.format.manifest import CORE_HEADS, Head
 from ghirbal.text.language import identify
 from ghirbal.text.normalise import normalise
+from ghirbal_training.data import labels
 from ghirbal_training.data.corpora.registry import CORPORA
 from ghirbal_training.data.corpora.splits import assign_splits, drop_leaks, text_key
 
 
-def load_corpora(names: Iterable[str], data: Path, heads: Sequence[Head] = CORE_HEADS) -> pd.DataFrame:
+def load_corpora(
+    names: Iterable[str], data: Path, heads: Sequence[Head] = CORE_HEADS, without: Collection[str] = ()
+) -> pd.DataFrame:
     """The named corpora and files, and every other corpus in `data`, so that none trains on another's tests."""
     present = [name for name, corpus in CORPORA.items() if (data / corpus.folder).is_dir()]
-    parts = [read_corpus(name, data, heads) for name in dict.fromkeys([*names, *present])]
-    return drop_leaks(
-        pd.concat([part.assign(split=assign_splits(part)) for part in parts], ignore_index=True)
-    )
+    parts = [read_corpus(name, data, heads, without) for name in dict.fromkeys([*names, *present])]
+    posts = pd.concat([part.assign(split=assign_splits(part)) for part in parts], ignore_index=True)
+    return drop_leaks(posts.assign(split=labels.pinned_splits(posts)))
 
 
-def read_corpus(name: str, data: Path, heads: Sequence[Head] = CORE_HEADS) -> pd.DataFrame:
-    """`name` is a public corpus, or the path of a file of labelled posts."""
-    if name not in CORPORA:
-        from ghirbal_training.data.corpora.own import read_labelled
+def read_corpus(
+    name: str, data: Path, heads: Sequence[Head] = CORE_HEADS, without: Collection[str] = ()
+) -> pd.DataFrame:
+    """`name` is a public corpus, one of the project's labelled sets, or the path of a file of labelled posts."""
+    if name in labels.SETS:
+        rows = labels.read_set(name, lambda corpus: _read_public(corpus, data).text, without)
+        return as_posts(rows, name, heads, "random" if name.startswith("random-") else "labelled")
+    if name in CORPORA:
+        return as_posts(_read_public(name, data), name, heads, CORPORA[name].kind)
+    from ghirbal_training.data.corpora.own import read_labelled
 
-        return as_posts(read_labelled(Path(name), heads), name, heads)
+    return as_posts(read_labelled(Path(name), heads), name, heads)
+
+
+def _read_public(name: str, data: Path) -> pd.DataFrame:
     corpus = CORPORA[name]
     try:
-        return as_posts(corpus.read(data / corpus.folder), name, heads, corpus.kind)
+        return corpus.read(data / corpus.folder)
     except FileNotFoundError as error:
         raise GhirbalError(
             f"{error.filename} is missing. Fetch it with: ghirbal download --data {data} {corpus.folder}"
@@ -75,12 +86,7 @@ def with_implied_labels(rows: pd.DataFrame, heads: Sequence[Head]) -> pd.DataFra
 
 def with_languages(posts: pd.DataFrame) -> pd.DataFrame:
     """Adds `language`, as the moderator would identify it."""
-    model, texts = read_linear(IDENTIFIER)["languages"], posts.text.tolist()
-    return posts.assign(
-        language=[
-            each for at in range(0, len(texts), 5000) for each in identify(model, texts[at : at + 5000])
-        ]
-    )
+    return posts.assign(language=identify(read_linear(IDENTIFIER)["languages"], posts.text.tolist()))
 
 
 def as_harmless(posts: pd.DataFrame, heads: Sequence[Head] = CORE_HEADS) -> pd.DataFrame:
@@ -95,7 +101,7 @@ def held_out(names: list[str], data: Path, split: str, heads: Sequence[Head] = C
     parts = []
     for name in dict.fromkeys(names):
         posts = read_corpus(name, data, heads)
-        if name in CORPORA or posts.split.notna().any():
+        if name in CORPORA or name in labels.SETS or posts.split.notna().any():
             posts = posts[assign_splits(posts) == split]
         if posts.empty:
             raise GhirbalError(f"{name} has no {split} split.")

@@ -11,6 +11,7 @@ from ghirbal.errors import BadRecordError, GhirbalError
 from ghirbal.files import read_rows
 from ghirbal.models.format.manifest import Head
 from ghirbal_training.data.corpora.registry import CORPORA
+from ghirbal_training.data.labels import SETS
 
 _YES_NO = dict.fromkeys(["1", "1.0", "true", "yes", "y"], 1.0) | dict.fromkeys(
     ["0", "0.0", "false", "no", "n"], 0.0
@@ -20,7 +21,9 @@ _SPLITS = {"train": "train", "dev": "dev", "val": "dev", "validation": "dev", "t
 
 def read_labelled(path: Path, heads: Sequence[Head]) -> pd.DataFrame:
     if not path.is_file():
-        raise GhirbalError(f"'{path}' is neither a file nor a corpus. The corpora are: {', '.join(CORPORA)}.")
+        raise GhirbalError(
+            f"'{path}' is neither a file nor a corpus. The corpora are: {', '.join([*CORPORA, *SETS])}."
+        )
     columns: dict[str, dict[str, Any]] = {
         head.name: {label: label for label in head.labels} | {"none": None} if head.labels else _YES_NO
         for head in heads

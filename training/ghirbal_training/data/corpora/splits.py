@@ -17,6 +17,8 @@ def text_key(normalised: str) -> str:
 def assign_splits(posts: pd.DataFrame) -> pd.Series:
     """Official splits stand. A hash of the text carves whichever of dev and test is missing out of train."""
     split = posts.split.fillna("train")
+    if (posts.corpus == "lexicon").all():
+        return split
     percentile = posts.key.map(lambda key: zlib.crc32(key.encode()) % 100)
     for name, chosen in (
         ("test", percentile < _TEST_PERCENT),
