@@ -1,12 +1,12 @@
-"""Fits the linear models over hashed n-grams: the n-gram half, its sieve and the language identifier."""
+"""Fits the linear models over hashed n-grams: a model's n-grams, and the language identifier."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 
-from ghirbal.text.ngrams import LinearModel, Ngrams, rows_of
+from ghirbal.text.ngrams import LinearModel, Ngrams, chunks, rows_of
 
 _CHUNK = 20_000
 
@@ -31,7 +31,8 @@ class Features:
 
         Scaling by the naive Bayes log-ratio follows Wang and Manning (2012).
         """
-        known = ~np.isnan(wanted)
+        # A doubtful post takes the side that it leans to, and counts for less.
+        known, weights = ~np.isnan(wanted), weights * np.abs(2 * wanted - 1)
         rows, labels = self.rows[known], wanted[known] > 0.5
         if len(set(labels)) < 2:
             return np.zeros(rows.shape[1]), 0.0
@@ -42,15 +43,15 @@ class Features:
         fitted.fit(rows, labels, weights[known])
         return fitted.coef_[0] * lean, float(fitted.intercept_[0])
 
-    def imitate(self, log_odds: np.ndarray) -> tuple[np.ndarray, float]:
-        fitted = Ridge(alpha=0.5, solver="sparse_cg", max_iter=40).fit(self.rows, log_odds.astype(np.float32))
-        return fitted.coef_, float(fitted.intercept_)
-
     def model(self, columns: Sequence[tuple[np.ndarray, float]]) -> LinearModel:
         weights = np.stack([weights * self._idf for weights, _ in columns], 1)
         steps = np.maximum(np.abs(weights).max(0), 1e-9) / 127
         table = np.column_stack([self._squares, np.round(weights / steps)]).astype(np.int8)
         return LinearModel(table, np.array([self._step, *steps]), np.array([bias for _, bias in columns]))
+
+
+def linear_scores(model: LinearModel, texts: Sequence[str]) -> np.ndarray:
+    return np.vstack([model.whole(Ngrams(chunk)) for chunk in chunks(texts)])
 
 
 def _counts(texts: Sequence[str], size: int) -> sparse.csr_matrix:

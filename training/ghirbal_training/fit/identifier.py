@@ -17,37 +17,40 @@ from ghirbal.text.language import COLUMNS, identify
 from ghirbal.text.ngrams import LinearModel
 from ghirbal_training.data.augment.spelling import from_arabizi
 from ghirbal_training.data.corpora import load_corpora
-from ghirbal_training.linear import Features
+from ghirbal_training.linear import Features, linear_scores
 
-_TUNISIAN = ["thsab", "tsac-positive", "tsac-negative"]
-_EASTERN = ["osact5", "osact4", "lhsab", "egyptian", "alakrot", "dart-east", "astd", "arabic-tweets"]
-_ARABIZI = [
-    "tsac-positive",
-    "tsac-negative",
-    "tunizi-positive",
-    "tunizi-negative",
-    "tunisian-arabizi",
-    "arabizi-offensive",
+_TUNISIAN = ["thsab", "tsac-positive", "tsac-negative", "tunisian-covid"]
+_EASTERN = [
+    *("osact5", "osact4", "lhsab", "egyptian", "alakrot", "dart-east", "astd", "arabic-tweets"),
+    *("shami", "aoc", "saudi-irony", "pan17"),
 ]
-_ENGLISH = ["olid", "davidson", "dynahate", "tweeteval-emoji"]
-_FRENCH = ["mlma-fr", "ftr", "french-sentiment"]
-_MOST_A_CORPUS = 8000
-# Most Arabic is not Tunisian, so the call takes more than even odds.
-_TUNISIAN_MARGIN = 0.3
+_ARABIZI = [
+    *("tsac-positive", "tsac-negative", "tunizi-positive", "tunizi-negative"),
+    *("tunisian-arabizi", "tunizi-zindi", "arabizi-offensive"),
+]
+_ENGLISH = ["olid", "davidson", "dynahate", "tweeteval-emoji", "goemotions"]
+_FRENCH = ["mlma-fr", "ftr", "french-sentiment", "french-tweets"]
+_MOST_A_CORPUS = 7000
+# The share of eastern Arabic development posts that may be taken for Tunisian.
+_EASTERN_MISTAKEN = 0.028
 
 
 def labelled(posts: pd.DataFrame) -> pd.DataFrame:
     """A corpus and a script give the language, but for the plain French and English among Arabizi posts."""
+    posts = posts.sample(frac=1, random_state=0).groupby(["corpus", "split"]).head(_MOST_A_CORPUS)
     arabic, latin = posts.text.str.count("[\u0621-\u064a]"), posts.text.str.count("[a-z]")
     rules = {
         "aeb": posts.corpus.isin(_TUNISIAN) & (arabic > 4 * latin),
-        "ar": posts.corpus.isin(_EASTERN) & (arabic > 4 * latin),
+        "ar": posts.corpus.isin(_EASTERN) & (posts.variety != "maghrebi") & (arabic > 4 * latin),
         "ar-Latn": posts.corpus.isin(_ARABIZI) & (latin > 4 * arabic),
         "en": posts.corpus.isin(_ENGLISH) & (latin > 0),
         "fr": posts.corpus.isin(_FRENCH) & (latin > 0),
     }
-    posts = posts.assign(language=np.select(list(rules.values()), list(rules), "")).query("language != ''")
-    mixed = posts.language == "ar-Latn"
+    language = np.select(list(rules.values()), list(rules), "")
+    posts = posts.assign(language=posts.written_in.fillna(pd.Series(language, posts.index))).query(
+        "language != ''"
+    )
+    mixed = (posts.language == "ar-Latn") & posts.written_in.isna()
     posts.loc[mixed, "language"] = [_european(text) or "ar-Latn" for text in posts.text[mixed]]
     return posts
 
@@ -65,18 +68,16 @@ def _european(text: str) -> str | None:
 
 
 def fit_identifier(posts: pd.DataFrame) -> LinearModel:
-    posts = (
-        posts[posts.split == "train"].sample(frac=1, random_state=0).groupby("corpus").head(_MOST_A_CORPUS)
-    )
+    eastern = posts.text[(posts.split == "dev") & (posts.language == "ar")].tolist()
+    posts = posts[posts.split == "train"]
     # Arabizi is the largest store of Tunisian words. Respelt, it shows the dialect on other topics.
     rng, arabizi = Random(0), posts[(posts.language == "ar-Latn") & posts.corpus.str.startswith("tuni")]
     respelt = arabizi.assign(text=[from_arabizi(text, rng) for text in arabizi.text], language="aeb")
     posts = pd.concat([posts, respelt[:_MOST_A_CORPUS]])
     # Corpora differ in their emoji and punctuation, and in their length, more than languages do.
     words = posts.text.str.replace("[^a-z0-9'\u0621-\u064a]+", " ", regex=True).str.split()
-    random = np.random.default_rng(0)
-    starts = [random.integers(max(1, len(each) - 2)) for each in words]
-    snippets = [each[start : start + 3] for each, start in zip(words, starts, strict=True)]
+    starts = [rng.randrange(max(1, len(each) - 1)) for each in words]
+    snippets = [each[start : start + rng.randint(1, 3)] for each, start in zip(words, starts, strict=True)]
     features = Features([" ".join(each) for each in (*words, *snippets)], bits=18)
     language = pd.concat([posts.language] * 2)
     weights = (len(language) / 5 / language.map(language.value_counts())).to_numpy() * np.repeat(
@@ -89,7 +90,8 @@ def fit_identifier(posts: pd.DataFrame) -> LinearModel:
         )
         for each in COLUMNS
     ]
-    columns[0] = columns[0][0], columns[0][1] - _TUNISIAN_MARGIN
+    margin = np.quantile(linear_scores(features.model(columns), eastern)[:, 0], 1 - _EASTERN_MISTAKEN)
+    columns[0] = columns[0][0], columns[0][1] - margin
     return features.model(columns)
 
 
@@ -101,15 +103,12 @@ def _report(title: str, model: LinearModel, posts: pd.DataFrame) -> None:
 
 def main(data: Path) -> None:
     everything = load_corpora(
-        [*_TUNISIAN, *_EASTERN, *_ARABIZI, *_ENGLISH, *_FRENCH, "arabizi-sentences"], data
+        [*_TUNISIAN, *_EASTERN, *_ARABIZI, *_ENGLISH, *_FRENCH, "arabizi-sentences", "written"], data
     )
     posts = labelled(everything)
     model = fit_identifier(posts)
     write_linear(IDENTIFIER, {"languages": model})
-    unseen = everything.dropna(subset="written_in").assign(language=lambda rows: rows.written_in)
-    _report(
-        "The bundled identifier, on test splits", model, pd.concat([posts[posts.split == "test"], unseen])
-    )
+    _report("The bundled identifier, on test splits", model, posts[posts.split == "test"])
     for left_out in (
         ["thsab", "dart-east", "tunizi-positive", "tunizi-negative"],
         ["tsac-positive", "tsac-negative", "osact5", "ftr"],

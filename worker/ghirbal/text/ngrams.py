@@ -3,15 +3,22 @@
 The hashes are part of the model format: changing one makes every stored table meaningless.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+# So many texts make arrays that stay in the core's cache.
+_CHUNK_TEXTS = 256
 _LONGEST = 5
 _PEAK_WORDS = 3
 _ODD = np.uint32(0x9E3779B1)
 _GAP = "\0" * (_LONGEST - 1)
+
+
+def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (texts[start : start + _CHUNK_TEXTS] for start in range(0, len(texts), _CHUNK_TEXTS))
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
@@ -80,12 +87,21 @@ class LinearModel:
     scale: np.ndarray
     bias: np.ndarray
 
+    @cached_property
+    def _padded_table(self) -> np.ndarray:
+        """numpy gathers rows several times faster when their size is a power of two."""
+        columns = self.table.shape[1]
+        return np.pad(self.table, ((0, 0), (0, (1 << (columns - 1).bit_length()) - columns)))
+
+    def _word_sums(self, ngrams: Ngrams) -> np.ndarray:
+        return ngrams.word_sums(self._padded_table)[:, : self.table.shape[1]]
+
     def whole(self, ngrams: Ngrams) -> np.ndarray:
-        return self._whole(ngrams, ngrams.word_sums(self.table))
+        return self._whole(ngrams, self._word_sums(ngrams))
 
     def whole_and_peak(self, ngrams: Ngrams) -> tuple[np.ndarray, np.ndarray]:
         """The peak is the evidence in the worst three words running, which no padding can lower."""
-        sums = ngrams.word_sums(self.table)
+        sums = self._word_sums(ngrams)
         runs = sums[:, 1:].copy()
         reach = ~ngrams.blank
         for step in range(1, _PEAK_WORDS):
