@@ -18,7 +18,7 @@ def build(folder: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_dynamic
     from transformers import AutoModelForSequenceClassification
 
-    from ghirbal_training.fit.pretrained import from_hub
+    from ghirbal_training.hub import from_hub
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     model, tokenizer = from_hub(AutoModelForSequenceClassification, ENCODER)

@@ -1,35 +1,25 @@
-"""Distinct posts from the corpora's test splits, a third each in Arabic, Arabizi and English."""
+"""Real posts at their own lengths: the random samples in Arabic, Tunisian, Arabizi, French and English."""
 
 import random
+from itertools import count as numbers
+from itertools import islice
 from pathlib import Path
 
-import pandas as pd
-
 from ghirbal_training.data.corpora import held_out
-
-HOSTILE_SHARE = {"everyday": 0.05, "hostile": 1.0}
-_CORPORA = {
-    "ar": ["arabic-tweets", "dart-east", "osact5", "osact4"],
-    "ar-Latn": ["tsac-positive", "tunizi-positive", "arabizi-offensive"],
-    "en": ["tweeteval-emoji", "olid", "offenseval2020"],
-}
+from ghirbal_training.data.labels import RANDOM_SETS
 
 
-def mixes(data: Path, count: int) -> dict[str, list[str]]:
-    pools = {}
-    for language, names in _CORPORA.items():
-        posts = held_out(names, data, "test").drop_duplicates("key")
-        posts = posts[posts.language.replace("aeb", "ar") == language]
-        pools[language] = posts.raw[posts.kind == "ordinary"], posts.raw[posts.offensive == 1]
-    return {name: _mix(list(pools.values()), share, count) for name, share in HOSTILE_SHARE.items()}
+def mixes(data: Path, count: int, split: str = "test") -> dict[str, list[str]]:
+    """`everyday` has the samples' own share of abuse, and `hostile` only their abuse. Tune on the `dev` split."""
+    posts = held_out(list(RANDOM_SETS), data, split).drop_duplicates("text")
+    return {
+        "everyday": repeated(posts.raw.tolist(), count),
+        "hostile": repeated(posts.raw[posts.offensive == 1].tolist(), count),
+        "english": repeated(posts.raw[posts.corpus == "random-english"].tolist(), count),
+    }
 
 
-def _mix(pools: list[tuple[pd.Series, pd.Series]], hostile: float, count: int) -> list[str]:
-    rng, uses, texts = random.Random(0), {}, []
-    lists = [[pool.tolist() for pool in pair] for pair in pools]
-    for _ in range(count):
-        text = rng.choice(rng.choice(lists)[rng.random() < hostile])
-        uses[text] = uses.get(text, -1) + 1
-        # A number keeps a text that is drawn again from being scored only once.
-        texts.append(f"{text} {uses[text]}" if uses[text] else text)
-    return texts
+def repeated(texts: list[str], count: int) -> list[str]:
+    """A number keeps a text that comes round again from being scored only once."""
+    random.Random(0).shuffle(texts)
+    return list(islice((f"{text} {turn}" if turn else text for turn in numbers() for text in texts), count))

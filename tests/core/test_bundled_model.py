@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ghirbal import GhirbalError
+from ghirbal.models.engines.encoding import TextEncoder
 from ghirbal.models.format.folder import BUNDLED, ENCODER, open_manifest, update_manifest
 from ghirbal.models.local import LocalScorer
 from ghirbal.text.normalise import normalise
@@ -58,9 +59,9 @@ def test_a_score_is_the_same_alone_as_in_a_batch():
 
 
 def test_a_text_with_more_tokens_than_the_encoder_takes_is_read_to_its_end():
-    scorer = LocalScorer(BUNDLED / "compact", sieve=False)
+    encoder = TextEncoder(BUNDLED / "compact", open_manifest(BUNDLED / "compact"), "cpu", 1)
     calm, rude = (
-        scorer.evidence(["1 2 3 4 " * 400 + end], ["en"]).logits[0, 0] for end in ("", "fuck you bitch " * 9)
+        encoder.logits(["1 2 3 4 " * 400 + end], ["en"])[0, 0] for end in ("", "fuck you bitch " * 9)
     )
     assert rude > calm + 1
 
@@ -80,6 +81,8 @@ def test_an_edited_or_damaged_folder_is_not_taken_for_the_original(tmp_path):
     assert open_manifest(folder).fingerprint == open_manifest(BUNDLED / "compact").fingerprint
     update_manifest(folder, sieve={})
     assert open_manifest(folder).fingerprint != open_manifest(BUNDLED / "compact").fingerprint
-    (folder / ENCODER).write_bytes(b"cut short")
-    with pytest.raises(GhirbalError, match="damaged"):
+    with (folder / ENCODER).open("r+b") as file:
+        file.seek(2**22)
+        file.write(bytes(2**16))
+    with pytest.raises(GhirbalError, match=f"damaged.*{ENCODER}"):
         LocalScorer(folder)

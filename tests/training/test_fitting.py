@@ -14,10 +14,12 @@ from ghirbal.models.nn.network import Network
 from ghirbal.models.nn.readout import Ensemble
 from ghirbal.text.ngrams import Ngrams
 from ghirbal_training.data.corpora.registry import CORPORA
+from ghirbal_training.data.labels import SETS
 from ghirbal_training.data.prepare import prepare
 from ghirbal_training.export.onnx import export
 from ghirbal_training.fit import loop as fitting
 from ghirbal_training.fit import vocabulary
+from ghirbal_training.fit.encoder import TokenExamples, optimisers_for
 from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.linear import Features
 from ghirbal_training.recipe import RECIPES, Recipe, load_recipe
@@ -36,7 +38,7 @@ def test_a_bundled_recipe_names_real_corpora_and_trains_on_no_test_suite(name):
     recipe = load_recipe(name)
     used = {*recipe.corpora, *recipe.development, *recipe.unlabelled}
     assert recipe.corpora
-    assert used <= CORPORA.keys() - {"hatecheck", "offenseval2020", "solid-extended"}
+    assert used <= (CORPORA.keys() | set(SETS)) - {"hatecheck", "offenseval2020", "solid-extended"}
 
 
 def test_a_misspelt_recipe_key_is_named(tmp_path):
@@ -89,8 +91,8 @@ def test_a_killed_run_resumes_to_the_same_weights(encoder, corpus, tmp_path, mon
 
         monkeypatch.setattr(fitting, "_learn", counted)
         network, tokenizer = start(recipe)
-        examples = (fitting.Examples(rows, tokenizer, recipe) for rows in (posts.train, posts.dev))
-        fitting.fit(network, *examples, recipe, tmp_path / folder)
+        examples = (TokenExamples(rows, tokenizer, recipe) for rows in (posts.train, posts.dev))
+        fitting.fit(network, optimisers_for(network, recipe), *examples, recipe, tmp_path / folder)
         return load_file(tmp_path / folder / "resume.safetensors")
 
     with pytest.raises(KeyboardInterrupt):

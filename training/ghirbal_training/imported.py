@@ -9,13 +9,14 @@ from transformers import AutoModelForSequenceClassification
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format.architecture import Task
+from ghirbal.models.format.folder import write_manifest
 from ghirbal.models.format.manifest import CORE_HEADS, Manifest
 from ghirbal.models.nn.readout import read_out
 from ghirbal.schema import CATEGORIES, LANGUAGES
 from ghirbal_training.calibration.defaults import set_defaults
+from ghirbal_training.export.folder import model_name, publish, write_encoder
 from ghirbal_training.hub import from_hub
 from ghirbal_training.recipe import Targets
-from ghirbal_training.train import model_name, publish, write_encoder
 
 
 class _Mapped(nn.Module):
@@ -42,7 +43,8 @@ def import_classifier(source: str, mapping: dict[str, str], dev: pd.DataFrame, o
         max_tokens=min(getattr(config, "max_position_embeddings", 512), 512) - 2,
     )
     with tempfile.TemporaryDirectory() as folder:
-        write_encoder(Path(folder), manifest, _Mapped(classifier, head), tokenizer, dev)
+        write_encoder(Path(folder), _Mapped(classifier, head), tokenizer, dev)
+        write_manifest(Path(folder), manifest)
         set_defaults(Path(folder), dev, dict.fromkeys(LANGUAGES, Targets()))
         return publish(Path(folder), out)
 

@@ -19,7 +19,7 @@ from pydantic import (
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.format.architecture import ClassifierKind, Pooling, Task
 from ghirbal.models.format.manifest import CORE_HEADS, Head, Part, check_heads
-from ghirbal.schema import Language
+from ghirbal.schema import LANGUAGES, Language
 from ghirbal.settings import merge_tables, read_toml
 from ghirbal.text.rewriting import Normalisation
 from ghirbal_training.tasks import tasks_for
@@ -57,8 +57,12 @@ class Translate(Part):
 
 
 class Targets(Part):
-    """With both a recall and a budget, the budget is a cap. `budget` is reviews for each 1,000 posts."""
+    """With both a recall and a budget, the budget is a cap. `budget` is reviews for each 1,000 posts.
 
+    `false_alarms`, the share of harmless posts that is flagged, takes the place of both.
+    """
+
+    false_alarms: Fraction | None = None
     recall: Fraction | None = 0.95
     offence_recall: Fraction | None = 0.85
     budget: float | None = Field(None, gt=0, lt=1000)
@@ -67,8 +71,43 @@ class Targets(Part):
     confidence: float = Field(0.9, ge=0.5, lt=1)
 
 
+class Vectors(Part):
+    """Word vectors for the `vocabulary` commonest words, and a table of `pieces` rows for all others."""
+
+    width: PositiveInt = 128
+    vocabulary: PositiveInt = 90_000
+    pieces: PositiveInt = 2**17
+    epochs: PositiveInt = 6
+
+    @field_validator("pieces")
+    @classmethod
+    def _power_of_two(cls, pieces: int) -> int:
+        if pieces.bit_count() != 1:
+            raise ValueError("must be a power of two")
+        return pieces
+
+
+class Words(Part):
+    """The word network. With `teachers`, that many are trained, and a student that learns from them is kept."""
+
+    vectors: Vectors = Vectors()
+    channels: PositiveInt = 192
+    layers: PositiveInt = 3
+    dropout: float = Field(0.2, ge=0, lt=1)
+    word_dropout: float = Field(0.1, ge=0, lt=1)
+    batch_size: PositiveInt = 128
+    rate: PositiveFloat = 2e-3
+    epochs: PositiveFloat = 3
+    teachers: int = Field(0, ge=0)
+    student_channels: PositiveInt = 128
+    student_epochs: PositiveFloat = 1
+
+
 class Recipe(Part):
-    encoder: str
+    words: Words | None = None
+    encoder: str | None = None
+    # The encoder is trained on these, and reads no others. Those need `words`.
+    encoder_languages: tuple[Language, ...] = LANGUAGES
     layers: int | None = Field(None, ge=0)
     vocabulary: PositiveInt | None = None
     pooling: Pooling = "first"
@@ -106,7 +145,7 @@ class Recipe(Part):
     gpu_weights: bool = True
     ngrams: bool = False
     sieve: bool = False
-    # Text for the vocabulary and the sieve. Its labels, if it has any, are not used.
+    # Text for the word vectors, the vocabulary and the student. Its labels, if it has any, are not used.
     unlabelled: dict[str, PositiveInt] = {}
     targets: dict[Language | Literal["all"], Targets] = Field(
         {}, validation_alias=AliasChoices("targets", "promise")
@@ -141,6 +180,8 @@ class Recipe(Part):
 
     @model_validator(mode="after")
     def _can_moderate(self) -> Self:
+        if not (self.words or (self.encoder and set(self.encoder_languages) == set(LANGUAGES))):
+            raise ValueError("a recipe needs words, or an encoder for every language")
         check_heads(self.declared_heads)
         known = tasks_for(self.declared_heads)
         if unknown := set(self.tasks) - set(known):
@@ -183,4 +224,7 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
         raise GhirbalError(f"The recipe {path} extends itself.")
     keys = read_toml(path)
     base = keys.pop("extends", None)
-    return (_read(str(base), path.parent, (*seen, path)) if base else {}) | keys
+    inherited = _read(str(base), path.parent, (*seen, path)) if base else {}
+    if isinstance(keys.get("heads"), dict):
+        keys["heads"] = inherited.get("heads", {}) | keys["heads"]
+    return inherited | keys

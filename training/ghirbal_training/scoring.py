@@ -9,6 +9,8 @@ from ghirbal import Moderator, Settings
 from ghirbal.models.format.manifest import Head
 from ghirbal.models.scorer import Scorer
 from ghirbal.pipeline.reconcile import reconcile_scores
+from ghirbal.text.letters import as_written
+from ghirbal.text.rewriting import Normalisation
 
 _CHUNK = 8000
 
@@ -17,9 +19,21 @@ def chunks(posts: pd.DataFrame) -> Iterator[pd.DataFrame]:
     return (posts[start : start + _CHUNK] for start in range(0, len(posts), _CHUNK))
 
 
+def texts_for(normalisation: Normalisation, posts: pd.DataFrame) -> list[str]:
+    """What the router would give a model."""
+    return (
+        list(map(as_written, posts.text, posts.raw))
+        if normalisation.arabic_as_written
+        else posts.text.tolist()
+    )
+
+
 def score_posts(scorer: Scorer, posts: pd.DataFrame) -> pd.DataFrame:
     """Scores each post as one window, which nearly all of a corpus's posts are."""
-    answers = [scorer.score(part.text.tolist(), part.language.tolist()) for part in chunks(posts)]
+    answers = [
+        scorer.score(texts_for(scorer.manifest.normalisation, part), part.language.tolist())
+        for part in chunks(posts)
+    ]
     scores = np.vstack([reconcile_scores(*answer) for answer in answers])
     return posts.assign(
         **{f"p_{head}": scores[:, at] for at, head in enumerate(scorer.manifest.binary_heads)}

@@ -2,176 +2,207 @@
 
 import hashlib
 import json
-import re
 import shutil
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import structlog
-from tokenizers import Tokenizer
-from torch import nn
+import torch
 
-from ghirbal.errors import GhirbalError
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.architecture import Task
 from ghirbal.models.format.manifest import Aspect, Manifest
-from ghirbal.models.triton.entry import write_entry
-from ghirbal.schema import CATEGORIES, LANGUAGES
+from ghirbal.schema import LANGUAGES
+from ghirbal.text.lexicon import Lexicon
+from ghirbal.text.ngrams import LinearModel
 from ghirbal.text.rewriting import Rewriter
+from ghirbal.text.words import WordVectors
 from ghirbal_training.calibration.defaults import set_defaults
+from ghirbal_training.data.labels import OPTIONAL_HEADS
 from ghirbal_training.data.prepare import Prepared, dictionary, prepare
-from ghirbal_training.export.onnx import export
-from ghirbal_training.fit.loop import Examples
+from ghirbal_training.export.folder import RANGE_SAMPLES, RECORD, publish, write_encoder
+from ghirbal_training.export.words import export_words
+from ghirbal_training.fit.distil import distil
+from ghirbal_training.fit.encoder import TokenExamples
+from ghirbal_training.fit.ngrams import fit_ngrams
 from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.fit.search import search
-from ghirbal_training.linear import Features
-from ghirbal_training.recipe import Recipe, Targets
+from ghirbal_training.fit.words import WordExamples, fit_word_network, project_lexicon
+from ghirbal_training.recipe import Recipe, Targets, Vectors
+from ghirbal_training.scoring import texts_for
 
-RECORD = "training.json"
-_RANGE_SAMPLES = 600
-# Changing these leaves the checkpoints of an earlier run usable.
-_AFTER_FITTING = {
-    "ngrams",
-    "sieve",
-    "targets",
-    "study",
-    "baselines",
-    "ensemble",
-    "gpu_weights",
-    "unlabelled",
+# Changing these leaves the encoder's checkpoints usable, and so does a change to posts that it is not trained on.
+_NOT_THE_ENCODERS = {
+    *("words", "ngrams", "sieve", "targets", "study", "baselines", "ensemble", "gpu_weights"),
+    *("corpora", "unlabelled", "development"),
 }
+_LEAST_ENCODER_POSTS = 20
 
 log = structlog.get_logger()
 
 
 def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -> Manifest:
     posts = prepare(recipe, data)
-    words = dictionary(posts.train) if recipe.normalisation.spelling else []
-    rewriter = Rewriter(recipe.normalisation, words)
-    seen, chosen_on = (
-        rows.assign(text=rewriter.rewrite(rows.text.tolist(), rows.language.tolist()))
-        for rows in (posts.train, posts.dev)
-    )
-    shape, tokenizer, encoder = load_encoder(recipe, [*seen.text, *posts.unlabelled.text])
-
-    work = checkpoints / f"{name}-{_run_id(recipe, seen, tokenizer)}"
-    log.info("checkpoints", folder=str(work))
-    dev = Examples(chosen_on[chosen_on.kind != "ordinary"], tokenizer, recipe)
-    model = search(shape, encoder, Examples(seen, tokenizer, recipe), dev, recipe, work)
-
-    stage = work / "model"
+    recipe = _supported_by(posts, recipe)
+    stage = checkpoints / f"{name}-{_digest(str(out.resolve()))}"
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir(parents=True)
     manifest = Manifest(
         name=name,
         encoder=recipe.encoder,
+        encoder_languages=recipe.encoder_languages,
         tasks=tuple(recipe.task_weights),
         heads=recipe.declared_heads,
-        languages=tuple(language for language in LANGUAGES if (seen.language == language).mean() > 0.01),
-        max_tokens=shape.positions,
-        aspects=aspects_of(shape.heads),
+        languages=tuple(
+            language for language in LANGUAGES if (posts.train.language == language).mean() > 0.01
+        ),
+        max_tokens=recipe.max_tokens,
+        aspects={
+            name: Aspect(labels=task.labels, multi_label=task.multi_label)
+            for name, task in recipe.trained_tasks.items()
+            if "aspect" in task.gives
+        },
         normalisation=recipe.normalisation,
+        words=bool(recipe.words),
         ngrams=recipe.ngrams or recipe.sieve,
         trained_on=posts.credits,
     )
-    write_encoder(stage, manifest, model, tokenizer, seen)
-    if recipe.gpu_weights:
-        model.save(stage / files.WEIGHTS)
-    if words:
-        (stage / files.SPELLING).write_text(json.dumps(words))
-    if manifest.ngrams:
-        _write_ngrams(stage, posts.train, manifest.binary_heads)
-    _calibrate(stage, recipe, posts)
     record = {"recipe": recipe.model_dump(mode="json", exclude_defaults=True)}
-    if recipe.study or recipe.baselines:
-        from ghirbal_training.papers.study import study
+    ngrams = {}
+    if manifest.ngrams:
+        log.info("fitting the n-grams")
+        ngrams = fit_ngrams(posts.train, manifest.binary_heads)
+        files.write_linear(stage / files.NGRAMS, ngrams)
+    if recipe.words:
+        add_word_network(stage, recipe, posts, ngrams.get("tasks"), checkpoints)
+    if recipe.encoder:
+        max_tokens, studied = add_encoder(stage, recipe, posts, checkpoints)
+        manifest, record = manifest.model_copy(update={"max_tokens": max_tokens}), record | studied
+    files.write_manifest(stage, manifest)
 
-        record |= study(model, dev, posts, recipe)
+    log.info("calibrating")
+    targets = {each: recipe.targets.get(each, recipe.targets.get("all", Targets())) for each in LANGUAGES}
+    set_defaults(stage, posts.dev, targets, sieve=recipe.sieve and bool(recipe.encoder))
     (stage / RECORD).write_text(json.dumps(record, indent=1) + "\n")
     return publish(stage, out)
 
 
-def model_name(out: Path, source: str) -> str:
-    """A model in a Triton repository (NAME/1) takes its name there; any other, that of its recipe."""
-    return re.sub(
-        r"[^\w.-]",
-        "-",
-        out.resolve().parent.name if out.name.isdigit() else Path(source).name.removesuffix(".toml"),
-    )
+def _supported_by(posts: Prepared, recipe: Recipe) -> Recipe:
+    """Leaves out the parts of a shared recipe that a user's own posts cannot teach."""
+    if missing := [
+        head for head in OPTIONAL_HEADS if head in recipe.heads and posts.train[head].nunique() < 2
+    ]:
+        log.warning("no posts are labelled for these heads, so the model will lack them", heads=missing)
+        kept = {
+            key: {name: value for name, value in getattr(recipe, key).items() if name not in missing}
+            for key in ("heads", "tasks")
+        }
+        recipe = recipe.model_copy(update=kept)
+    if (
+        recipe.words
+        and recipe.encoder
+        and posts.dev.language.isin(recipe.encoder_languages).sum() < _LEAST_ENCODER_POSTS
+    ):
+        log.warning("too few posts are in the encoder's languages, so the model will lack it")
+        recipe = recipe.model_copy(update={"encoder": None})
+    return recipe
 
 
-def aspects_of(heads: dict[str, Task]) -> dict[str, Aspect]:
-    return {
-        name: Aspect(labels=head.labels, multi_label=head.multi_label)
-        for name, head in heads.items()
-        if "aspect" in head.gives
-    }
-
-
-def write_encoder(
-    stage: Path, manifest: Manifest, model: nn.Module, tokenizer: Tokenizer, posts: pd.DataFrame
+def add_word_network(
+    stage: Path, recipe: Recipe, posts: Prepared, ngrams: LinearModel | None, checkpoints: Path
 ) -> None:
-    log.info("exporting")
-    shutil.rmtree(stage, ignore_errors=True)
-    stage.mkdir(parents=True)
-    texts = posts.text.sample(min(len(posts), _RANGE_SAMPLES), random_state=0).tolist()
-    export(model, [encoding.ids[:128] for encoding in tokenizer.encode_batch(texts)], stage / files.ENCODER)
-    tokenizer.save(str(stage / files.TOKENIZER), pretty=False)
-    files.write_manifest(stage, manifest)
-
-
-def check_destination(out: Path) -> None:
-    """Fails now, not after hours of training."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GhirbalError(f"Cannot write a model to {out}: {error.strerror}.") from None
-    if not (out / files.MANIFEST).exists() and any((out / name).exists() for name in files.CONTENTS):
-        raise GhirbalError(
-            f"{out} holds files that a model would overwrite, and is not a model folder. Choose another --out."
+    assert recipe.words
+    vectors, lexicon = word_vectors(recipe, recipe.words.vectors, posts, checkpoints), project_lexicon()
+    files.write_words(stage / files.WORDS, vectors, lexicon)
+    labelled, dev = (WordExamples(rows, vectors, lexicon, recipe) for rows in (posts.train, posts.dev))
+    settings = recipe.model_dump_json(include={"words", "tasks", "heads", "seed", "max_steps", "ngrams"})
+    work = (
+        checkpoints
+        / f"words-{_digest(settings, str(lexicon.strengths), _rows(posts.train, recipe), posts.unlabelled.text)}"
+    )
+    log.info("training the word network", checkpoints=str(work))
+    networks = [
+        fit_word_network(
+            labelled,
+            dev,
+            recipe,
+            work / f"seed-{seed}",
+            epochs=recipe.words.epochs,
+            channels=recipe.words.channels,
+            seed=seed,
         )
-
-
-def publish(stage: Path, out: Path) -> Manifest:
-    """The manifest goes first and comes back last, so that a half-copied folder is never taken for a model."""
-    out.mkdir(parents=True, exist_ok=True)
-    for name in (files.MANIFEST, *files.CONTENTS, RECORD):
-        (out / name).unlink(missing_ok=True)
-    for path in sorted(stage.iterdir(), key=lambda path: path.name == files.MANIFEST):
-        # A copy gets the usual permissions. safetensors writes files that only their owner, not Triton, can read.
-        shutil.copyfile(path, out / path.name)
-        path.unlink()
-    write_entry(out)
-    return files.open_manifest(out)
-
-
-def _run_id(recipe: Recipe, posts: pd.DataFrame, tokenizer: Tokenizer) -> str:
-    rows = pd.util.hash_pandas_object(
-        posts[["text", "weight", *(head.name for head in recipe.declared_heads)]].astype(str), index=False
-    )
-    settings = recipe.model_dump_json(exclude=_AFTER_FITTING, exclude_defaults=True)
-    return hashlib.sha256(f"{settings} {rows.sum()} {tokenizer.to_str()}".encode()).hexdigest()[:12]
-
-
-def _write_ngrams(stage: Path, posts: pd.DataFrame, heads: list[str]) -> None:
-    log.info("fitting n-grams")
-    posts = posts.drop_duplicates(["corpus", "text"])
-    features = Features(posts.text.tolist(), bits=20)
-    tasks = features.model(
-        [features.fit(posts[head].to_numpy(), posts.weight.to_numpy(), 4) for head in heads]
-    )
-    hateful = posts[posts.category.isin(CATEGORIES)] if posts.category.isin(CATEGORIES).any() else posts[:1]
-    features = Features(hateful.text.tolist(), bits=17)
-    columns = [
-        features.fit((hateful.category == each).to_numpy(float), hateful.weight.to_numpy(), 10)
-        for each in CATEGORIES
+        for seed in range(recipe.seed, recipe.seed + max(1, recipe.words.teachers))
     ]
-    files.write_linear(stage / files.NGRAMS, {"tasks": tasks, "categories": features.model(columns)})
+    network = networks[0]
+    if recipe.words.teachers:
+        unlabelled = posts.unlabelled[~posts.unlabelled.key.isin(posts.train.key)].drop_duplicates("key")
+        everything = pd.concat([posts.train, unlabelled], ignore_index=True)
+        examples = WordExamples(everything, vectors, lexicon, recipe)
+        network = distil(networks, ngrams, everything, examples, dev, recipe=recipe, folder=work / "student")
+    sample = labelled.arrays(np.random.default_rng(0).permutation(len(labelled))[: 4 * RANGE_SAMPLES])
+    inputs = {name: torch.from_numpy(array) for name, array in sample.items()}
+    export_words(network.network, recipe, inputs, stage / files.WORD_NETWORK)
 
 
-def _calibrate(stage: Path, recipe: Recipe, posts: Prepared) -> None:
-    log.info("calibrating")
-    targets = {
-        language: recipe.targets.get(language, recipe.targets.get("all", Targets())) for language in LANGUAGES
-    }
-    set_defaults(
-        stage, posts.dev, targets, pd.concat([posts.train, posts.unlabelled]) if recipe.sieve else None
+def word_vectors(recipe: Recipe, shape: Vectors, posts: Prepared, checkpoints: Path) -> WordVectors:
+    """Good vectors take half a million posts, so a recipe with no unlabelled text borrows the bundled ones."""
+    if not (recipe.unlabelled or recipe.licensed_only):
+        return files.read_words(files.BUNDLED / "compact" / files.WORDS)[0]
+    from ghirbal_training.fit.vectors import fit_vectors
+
+    real = pd.concat([posts.unlabelled, posts.train[posts.train.kind != "made"]])
+    texts = real.sort_values("text").drop_duplicates("key").text.sample(frac=1, random_state=recipe.seed)
+    path = checkpoints / f"vectors-{_digest(shape.model_dump_json(), str(recipe.seed), texts)}.npz"
+    if not path.exists():
+        log.info("fitting the word vectors", posts=len(texts))
+        partial = path.with_suffix(".partial.npz")
+        files.write_words(partial, fit_vectors(texts.tolist(), shape, recipe.seed), Lexicon({}))
+        partial.replace(path)
+    return files.read_words(path)[0]
+
+
+def add_encoder(
+    stage: Path, recipe: Recipe, posts: Prepared, checkpoints: Path
+) -> tuple[int, dict[str, Any]]:
+    """Returns how many tokens the encoder can read, and the papers' measurements if the recipe asks for them."""
+    words = dictionary(posts.train) if recipe.normalisation.spelling else []
+    if words:
+        (stage / files.SPELLING).write_text(json.dumps(words))
+    rewriter = Rewriter(recipe.normalisation, words)
+    own = [
+        rows[rows.language.isin(recipe.encoder_languages)]
+        for rows in (posts.train, posts.dev, posts.unlabelled)
+    ]
+    seen, chosen_on = (
+        rows.assign(text=rewriter.rewrite(texts_for(recipe.normalisation, rows), rows.language.tolist()))
+        for rows in own[:2]
     )
+    shape, tokenizer, encoder = load_encoder(recipe, [*seen.text, *own[2].text])
+
+    settings = recipe.model_dump_json(exclude=_NOT_THE_ENCODERS, exclude_defaults=True)
+    work = checkpoints / f"encoder-{_digest(settings, tokenizer.to_str(), _rows(seen, recipe))}"
+    log.info("training the encoder", checkpoints=str(work))
+    dev = TokenExamples(chosen_on[chosen_on.kind != "ordinary"], tokenizer, recipe)
+    model = search(shape, encoder, TokenExamples(seen, tokenizer, recipe), dev, recipe, work)
+    write_encoder(stage, model, tokenizer, seen)
+    if recipe.gpu_weights:
+        model.save(stage / files.WEIGHTS)
+    if not (recipe.study or recipe.baselines):
+        return shape.positions, {}
+    from ghirbal_training.papers.study import study
+
+    return shape.positions, study(model, dev, posts, recipe)
+
+
+def _rows(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
+    return posts[["text", "weight", *(head.name for head in recipe.declared_heads)]].astype(str)
+
+
+def _digest(*parts: str | pd.DataFrame | pd.Series) -> str:
+    """Names a checkpoint by all that decides it."""
+    texts = [
+        part if isinstance(part, str) else str(pd.util.hash_pandas_object(part, index=False).sum())
+        for part in parts
+    ]
+    return hashlib.sha256(" ".join(texts).encode()).hexdigest()[:12]

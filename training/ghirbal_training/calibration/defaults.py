@@ -1,6 +1,6 @@
 """Makes an exported model ready to serve: its fusion, its sieve and its default thresholds.
 
-All three are fitted through the same scorer that will serve, on development posts.
+All three are fitted on development posts, through the same code that will serve.
 """
 
 import random
@@ -9,87 +9,97 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import structlog
-from scipy.optimize import minimize
 
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.manifest import Calibration
+from ghirbal.models.format.manifest import ROOT, Manifest
 from ghirbal.models.local import LocalScorer
-from ghirbal.schema import CATEGORIES, LANGUAGES, Language
-from ghirbal_training.calibration.first_stage import set_sieve_limits, teach_sieve
+from ghirbal.schema import Language
+from ghirbal_training.calibration.false_alarms import (
+    CURVE_RATES,
+    EVERYDAY,
+    LEAST_HARMLESS,
+    point_at,
+    removal_threshold,
+    thresholds_at,
+)
+from ghirbal_training.calibration.first_stage import set_sieve
+from ghirbal_training.calibration.fusion import fit_category_ngrams, fit_fusion
 from ghirbal_training.calibration.thresholds import derive
 from ghirbal_training.data.augment import padded
 from ghirbal_training.recipe import Targets
-from ghirbal_training.scoring import moderate_posts, moderator_for
+from ghirbal_training.scoring import moderate_posts, moderator_for, score_posts, texts_for
 
-_PADDED_SHARE = 0.15
-# How strongly one language's fusion is drawn toward the fusion of all.
-_PULL_TO_SHARED = 15
+_PADDED_SHARE = 0.1
 
 log = structlog.get_logger()
 
 
 def set_defaults(
-    folder: Path, dev: pd.DataFrame, targets: dict[Language, Targets], teaching: pd.DataFrame | None = None
+    folder: Path, dev: pd.DataFrame, targets: dict[Language, Targets], sieve: bool = False
 ) -> None:
-    """With `teaching` posts, whose labels are not used, the model also gets a sieve."""
+    dev = _where_judged(dev, files.read_manifest(folder))
     buried = padded(dev, int(_PADDED_SHARE * len(dev)), random.Random(0)).assign(kind="made")
-    _fit_fusion(folder, pd.concat([dev, buried], ignore_index=True))
+    mixed = pd.concat([dev, buried], ignore_index=True)
+    _set_fusion(folder, mixed)
     _set_thresholds(folder, dev, targets)
-    if teaching is not None:
-        teach_sieve(folder, teaching)
-        set_sieve_limits(folder, pd.concat([dev, buried], ignore_index=True))
-        # Again, so that what the sieve misses counts against the target.
+    if sieve:
+        scorer = LocalScorer(folder, "cpu")
+        read = mixed[mixed.language.isin(scorer.manifest.encoder_languages)]
+        set_sieve(folder, read, score_posts(scorer, read))
+        # Again, so that what the first stage misses counts against the targets.
         _set_thresholds(folder, dev, targets)
 
 
-def _fit_fusion(folder: Path, dev: pd.DataFrame) -> None:
+def _where_judged(dev: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    """A corpus that never names a harm says only that its harmless posts lack it, which would skew that head."""
+    unjudged = {head: dev.groupby("corpus")[head].transform("max") == 0 for head in manifest.binary_heads[2:]}
+    return dev.assign(**{head: dev[head].mask(rows) for head, rows in unjudged.items()})
+
+
+def _set_fusion(folder: Path, dev: pd.DataFrame) -> None:
     scorer = LocalScorer(folder, "cpu")
-    evidence = scorer.evidence(dev.text.tolist(), dev.language.tolist())
-    calibration: dict[Language, dict[str, Calibration]] = {language: {} for language in LANGUAGES}
-    for column, head in enumerate(scorer.manifest.binary_heads):
-        terms, known = evidence.terms[:, column], dev[head].notna().to_numpy()
-        if dev[head].nunique() < 2 or terms[:, 1].std() == 0:
-            continue
-        spread = np.where(terms.std(0) > 0, terms.std(0), 1)
-        shared = _weigh(terms[known] / spread, dev[known], head, np.array([0, spread[1], 0, 0]), 1)
-        for language in LANGUAGES:
-            rows = known & (dev.language == language).to_numpy()
-            values = np.round(
-                _weigh(terms[rows] / spread, dev[rows], head, shared, _PULL_TO_SHARED) / spread, 5
-            ).tolist()
-            calibration[language][head] = Calibration(
-                **dict(zip(Calibration.model_fields, values, strict=True))
-            )
-
-    named = dev.category.isin(CATEGORIES).to_numpy()
-    truth = dev.category[named].map(CATEGORIES.index).to_numpy()
-    logits = evidence.logits[:, scorer.manifest.columns["category"]][:, 1:]
-
-    def right(share: float) -> int:
-        return int(((logits + share * evidence.categories)[named].argmax(1) == truth).sum())
-
-    files.update_manifest(
-        folder, calibration=calibration, category_ngrams=max((0.0, 0.5, 1.0, 2.0), key=right)
-    )
-
-
-def _weigh(terms: np.ndarray, posts: pd.DataFrame, head: str, start: np.ndarray, pull: float) -> np.ndarray:
-    """Logistic regression drawn toward `start`, in which more evidence of abuse can never lower a score."""
-    signs, weights = 2 * posts[head].to_numpy() - 1, posts.weight.to_numpy()
-
-    def loss(values: np.ndarray) -> float:
-        return weights @ np.logaddexp(0, -signs * (terms @ values)) + pull / 2 * ((values - start) ** 2).sum()
-
-    return minimize(loss, start, bounds=[(None, None)] + [(0, None)] * (len(start) - 1)).x
+    manifest = scorer.manifest
+    dev = dev.assign(text=scorer.respell(texts_for(manifest.normalisation, dev)))
+    first = scorer.first_evidence(dev.text.tolist())
+    changes: dict[str, object] = {}
+    if manifest.words or manifest.ngrams:
+        changes["first_stage"] = fit_fusion(first, dev, manifest)
+    if manifest.encoder:
+        rows = np.flatnonzero(dev.language.isin(manifest.encoder_languages))
+        read = dev.iloc[rows]
+        whole = scorer.with_encoder(first.take(rows), read.text.tolist(), read.language.tolist())
+        changes["calibration"] = fit_fusion(whole, read, manifest)
+    if manifest.ngrams:
+        evidence, posts = (first, dev) if manifest.words else (whole, read)
+        changes["category_ngrams"] = fit_category_ngrams(evidence, posts, scorer)
+    files.update_manifest(folder, **changes)
 
 
 def _set_thresholds(folder: Path, dev: pd.DataFrame, targets: dict[Language, Targets]) -> None:
-    outcomes = derive(moderate_posts(moderator_for(LocalScorer(folder, "cpu")), dev), targets)
+    scorer = LocalScorer(folder, "cpu")
+    scored = moderate_posts(moderator_for(scorer), dev)
+    outcomes = derive(scored.assign(kind=scored.kind.replace("random", "labelled")), targets)
+    # Other harmless posts were picked for looking offensive, so they serve only where there are no random ones.
+    harmless = all_harmless = scored[scored[ROOT] == 0]
+    if (everyday := harmless.kind.isin(EVERYDAY)).sum() >= LEAST_HARMLESS:
+        harmless = harmless[everyday]
+
+    thresholds, curve = {}, {}
     for language, outcome in outcomes.items():
-        figures = {
-            name: round(float(value), 3) for name, value in outcome._asdict().items() if name != "thresholds"
-        }
-        log.info("thresholds", language=language, **figures)
-    files.update_manifest(
-        folder, thresholds={language: outcome.thresholds for language, outcome in outcomes.items()}
-    )
+        thresholds[language] = outcome.thresholds
+        if len(harmless):
+            own = harmless[harmless.language == language]
+            own = own if len(own) >= LEAST_HARMLESS and language != "und" else harmless
+            labels = {head: each.label for head, each in outcome.thresholds.items()}
+            curve[language] = tuple(point_at(rate, own, labels, scorer.manifest) for rate in CURVE_RATES)
+            if rate := targets[language].false_alarms:
+                remove = (
+                    None
+                    if language == "und"
+                    else removal_threshold(all_harmless[all_harmless.language == language])
+                )
+                thresholds[language] = thresholds_at(
+                    point_at(rate, own, labels, scorer.manifest), labels, remove
+                )
+        log.info("thresholds", language=language, **dict(thresholds[language][ROOT]))
+    files.update_manifest(folder, thresholds=thresholds, curve=curve)

@@ -116,7 +116,7 @@ def _derive(
         fits = load(offence.share, harmless.high) <= target.budget
         if strict and not fits.any():
             raise GhirbalError(
-                f"Too few harmless posts to promise {target.budget:g} reviews in 1,000. Label more."
+                f"Too few harmless posts to vouch for {target.budget:g} reviews in 1,000. Label more."
             )
         at = max(at, int(fits.argmax()))
 

@@ -10,14 +10,14 @@ import structlog
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format.manifest import Corpus
-from ghirbal.text.ngrams import Ngrams
 from ghirbal.text.normalise import normalise
 from ghirbal.text.rewriting import WORD
+from ghirbal_training.data import labels
 from ghirbal_training.data.augment import augment
 from ghirbal_training.data.corpora import as_harmless, load_corpora, with_languages
 from ghirbal_training.data.corpora.registry import CORPORA
 from ghirbal_training.data.download import SOURCES
-from ghirbal_training.linear import Features
+from ghirbal_training.linear import Features, linear_scores
 from ghirbal_training.recipe import Recipe
 from ghirbal_training.tasks import labels_of
 
@@ -33,17 +33,18 @@ class Prepared(NamedTuple):
 
 
 def prepare(recipe: Recipe, data: Path) -> Prepared:
+    unlicensed = {
+        name
+        for name, corpus in CORPORA.items()
+        if recipe.licensed_only and not SOURCES[corpus.folder].licensed
+    }
+
     def allowed(names: dict) -> dict:
-        refused = [
-            name
-            for name in names
-            if recipe.licensed_only and name in CORPORA and not SOURCES[CORPORA[name].folder].licensed
-        ]
-        return {name: value for name, value in names.items() if name not in refused}
+        return {name: value for name, value in names.items() if name not in unlicensed}
 
     corpora, unlabelled = allowed(recipe.corpora), allowed(recipe.unlabelled)
     development = allowed(recipe.development) or dict.fromkeys(corpora, 1.0)
-    everything = load_corpora([*corpora, *development, *unlabelled], data, recipe.declared_heads)
+    everything = load_corpora([*corpora, *development, *unlabelled], data, recipe.declared_heads, unlicensed)
     held_out = everything.key[everything.split != "train"]
 
     def split(corpus: str, name: str, most: int | None = None, weight: float = 1) -> pd.DataFrame:
@@ -61,23 +62,21 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
     def join(parts: list[pd.DataFrame]) -> pd.DataFrame:
         return pd.concat([everything[:0].assign(language=""), *parts], ignore_index=True)
 
-    train = join([split(name, "train", share.most, share.weight) for name, share in corpora.items()])
+    train = join([split(name, "train", use.most, use.weight) for name, use in corpora.items()])
     dev = join([split(name, "dev", weight=weight) for name, weight in development.items()])
     _require_labels(recipe, train, dev)
-    train, dev = (
-        as_harmless(_without_rude(train), recipe.declared_heads),
-        as_harmless(dev, recipe.declared_heads),
-    )
+    train = as_harmless(_without_rude(_hate_as_offence(train)), recipe.declared_heads)
+    dev = as_harmless(dev, recipe.declared_heads)
     extra = join([split(name, "train", most) for name, most in unlabelled.items()])
     credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
 
     train, dev = _translate(train, recipe), _translate(dev, recipe)
     train = pd.concat([train, augment(train, recipe, held_out)], ignore_index=True)
     if recipe.augment.written:
-        count = int((train.corpus == "written").sum())
+        count = int((train.corpus == "templates").sum())
         credits += (
             Corpus(
-                name="written",
+                name="templates",
                 posts=count,
                 terms="Part of Ghirbal.",
                 credit="Model-written and model-labelled",
@@ -100,14 +99,20 @@ def _require_labels(recipe: Recipe, train: pd.DataFrame, dev: pd.DataFrame) -> N
         )
         raise GhirbalError(f"The recipe has no posts to train and choose on. {cause} too small to split.")
     for task in recipe.task_weights:
-        if labels_of(train, task).nunique() < 2:
+        if labels_of(train, task).nunique() < 2 and task not in labels.OPTIONAL_HEADS:
             raise GhirbalError(
                 f"The training posts have no labels that tell '{task}' apart. Add some, or drop the task with --set."
             )
 
 
+def _hate_as_offence(train: pd.DataFrame) -> pd.DataFrame:
+    """Some corpora are labelled for hate alone."""
+    return train.assign(offensive=train.offensive.fillna(train.hate.where(train.hate == 1)))
+
+
 def _without_rude(train: pd.DataFrame) -> pd.DataFrame:
     """Ordinary posts count as harmless, but for the few that the labelled corpora's n-grams find rude."""
+    train = train[(train.kind != "ordinary") | ~train.key.isin(train.key[train.kind != "ordinary"])]
     ordinary = train.kind == "ordinary"
     if not ordinary.any():
         return train
@@ -115,7 +120,7 @@ def _without_rude(train: pd.DataFrame) -> pd.DataFrame:
     model = features.model(
         [features.fit(train.offensive[~ordinary].to_numpy(), train.weight[~ordinary].to_numpy(), 4)]
     )
-    rude = model.whole(Ngrams(train.text[ordinary].tolist()))[:, 0] > 0.5
+    rude = linear_scores(model, train.text[ordinary].tolist())[:, 0] > 0
     return train.drop(train.index[ordinary][rude]).reset_index(drop=True)
 
 
@@ -136,16 +141,16 @@ def _translate(posts: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
 
 def _balance(train: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     """Evens out the classes of the recipe's first task."""
-    labels = labels_of(train, next(iter(recipe.tasks)))
-    sizes = labels.value_counts()
+    classes = labels_of(train, next(iter(recipe.tasks)))
+    sizes = classes.value_counts()
     if recipe.balance == "weights":
-        return train.assign(weight=train.weight * labels.map(sizes.mean() / sizes).fillna(1).astype(float))
+        return train.assign(weight=train.weight * classes.map(sizes.mean() / sizes).fillna(1).astype(float))
     if recipe.balance == "undersample":
-        return train.groupby(labels).sample(sizes.min(), random_state=recipe.seed)
+        return train.groupby(classes).sample(sizes.min(), random_state=recipe.seed)
     if recipe.balance == "oversample":
         more = [
             rows.sample(sizes.max() - len(rows), replace=True, random_state=recipe.seed)
-            for _, rows in train.groupby(labels)
+            for _, rows in train.groupby(classes)
         ]
         return pd.concat([train, *more], ignore_index=True)
     return train
@@ -157,6 +162,8 @@ def _credits(posts: pd.DataFrame) -> tuple[Corpus, ...]:
         if name in CORPORA:
             source = SOURCES[CORPORA[name].folder]
             credits.append(Corpus(name=name, posts=count, terms=source.terms, credit=source.credit))
+        elif name in labels.SETS:
+            credits.append(Corpus(name=name, posts=count, terms=labels.TERMS, credit=labels.CREDIT))
         else:
             credits.append(
                 Corpus(name=Path(name).name, posts=count, terms="Supplied for this run.", credit="")

@@ -9,6 +9,7 @@ import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +27,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         low, high = inputs
         reach = torch.maximum(-low, high)
-        spread = reach.clamp(min=reach.median()) ** 0.75
+        spread = reach.clamp(min=reach.median()).clamp(min=1e-3) ** 0.75
         least, most = float((low / spread).min().clamp(max=0)), float((high / spread).max().clamp(min=1e-6))
         step = (most - least) / 255
         weights = linear.weight.detach() * spread
@@ -37,17 +38,17 @@ class Int8Linear(nn.Module):
         self.steps, self.bias = nn.Buffer(steps), linear.bias
 
     def forward(self, states: Tensor) -> Tensor:
-        symbolic = torch.onnx.ops.symbolic
-        whole = symbolic(
-            "QuantizeLinear",
-            (states * self.shrink, self.step, self.zero),
-            dtype=torch.uint8,
-            shape=states.shape,
-        )
+        return self.multiply(self.quantise(states))
+
+    def quantise(self, states: Tensor) -> Tensor:
+        inputs = (states * self.shrink[: states.shape[-1]], self.step, self.zero)
+        return torch.onnx.ops.symbolic("QuantizeLinear", inputs, dtype=torch.uint8, shape=states.shape)
+
+    def multiply(self, whole: Tensor) -> Tensor:
         inputs = (whole, self.weights, self.step, self.steps, self.zero, None, self.bias)
-        shape = (*states.shape[:-1], len(self.steps))
-        return symbolic(
-            "com.microsoft::MatMulIntegerToFloat", inputs, dtype=states.dtype, shape=shape, version=1
+        shape = (*whole.shape[:-1], len(self.steps))
+        return torch.onnx.ops.symbolic(
+            "com.microsoft::MatMulIntegerToFloat", inputs, dtype=torch.float32, shape=shape, version=1
         )
 
 
@@ -91,7 +92,15 @@ class OnnxLstm(nn.Module):
 def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> None:
     """`model` maps a batch of unpadded ids to logits; `samples` are the ids of typical posts."""
     model = copy.deepcopy(model).cpu().eval()
-    ranges = _input_ranges(model, samples)
+    lengths = {len(ids) for ids in samples}
+    batches = [(torch.tensor([ids for ids in samples if len(ids) == length]),) for length in lengths]
+    to_int8(model, input_ranges(model, batches))
+    example = torch.tensor([max(samples, key=len)[:16]] * 3)
+    save_onnx(model, {"ids": example}, dict.fromkeys([0, 1], torch.export.Dim.DYNAMIC), path)
+
+
+def to_int8(model: nn.Module, ranges: dict[nn.Module, Tensor]) -> None:
+    """Replaces the model's layers with ones that can only be exported."""
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Linear) and module in ranges:
             model.set_submodule(name, Int8Linear(module, ranges[module]))
@@ -99,12 +108,18 @@ def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> No
             model.set_submodule(name, OnnxLstm(module))
         elif type(module) is nn.Embedding and module.weight.numel() > _LEAST_WORD_WEIGHTS:
             model.set_submodule(name, Int8Embedding(module))
-    example = torch.tensor([max(samples, key=len)[:16]] * 3)
-    any_size = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+
+
+def save_onnx(model: nn.Module, inputs: dict[str, Tensor], any_size: dict[int, Any], path: Path) -> None:
+    """`any_size` names the axes of every input that may differ from the example's."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model, (example,), input_names=["ids"], dynamic_shapes=[any_size], verbose=False
+            model,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            dynamic_shapes=[any_size] * len(inputs),
+            verbose=False,
         )
     assert program is not None
     for node in program.model.graph.all_nodes():
@@ -113,7 +128,7 @@ def export(model: nn.Module, samples: Sequence[Sequence[int]], path: Path) -> No
 
 
 @torch.no_grad()
-def _input_ranges(model: nn.Module, samples: Sequence[Sequence[int]]) -> dict[nn.Module, Tensor]:
+def input_ranges(model: nn.Module, batches: Sequence[tuple[Tensor, ...]]) -> dict[nn.Module, Tensor]:
     """The least and greatest value of each input channel of each linear layer."""
     ranges: dict[nn.Module, Tensor] = {}
 
@@ -123,8 +138,8 @@ def _input_ranges(model: nn.Module, samples: Sequence[Sequence[int]]) -> dict[nn
 
     layers = [each for each in model.modules() if isinstance(each, nn.Linear)]
     hooks = [layer.register_forward_pre_hook(observe) for layer in layers]
-    for length in {len(ids) for ids in samples}:
-        model(torch.tensor([ids for ids in samples if len(ids) == length]))
+    for batch in batches:
+        model(*batch)
     for hook in hooks:
         hook.remove()
     return ranges

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,12 +14,9 @@ import structlog
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
-from ghirbal.models.nn.network import Network
 from ghirbal_training.hub import DEVICE
 from ghirbal_training.metrics import macro_f1
 from ghirbal_training.recipe import Recipe
@@ -32,29 +30,29 @@ _BATCHES_SORTED_TOGETHER = 50
 log = structlog.get_logger()
 
 
-class Examples:
-    def __init__(self, posts: pd.DataFrame, tokenizer: Tokenizer, recipe: Recipe) -> None:
-        encodings = tokenizer.encode_batch_fast(posts.text.tolist())
-        self.ids = [np.array(encoding.ids[: recipe.max_tokens]) for encoding in encodings]
-        self.lengths = np.array([len(ids) for ids in self.ids])
+class Examples(ABC):
+    """Posts as one kind of network reads them, with their targets."""
+
+    def __init__(self, posts: pd.DataFrame, lengths: np.ndarray, recipe: Recipe) -> None:
+        self.lengths = lengths
+        # The posts that an epoch reads.
+        self.drawn = np.arange(len(posts))
         self.targets = {name: targets(posts, name, task) for name, task in recipe.trained_tasks.items()}
         self.weights = posts.weight.to_numpy(np.float32)
 
+    def __len__(self) -> int:
+        return len(self.drawn)
+
+    @abstractmethod
+    def inputs(self, rows: np.ndarray, dropout: float = 0.0) -> tuple[Tensor, ...]: ...
+
     def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One epoch in random order, with posts of like length together so that little is padding."""
-        order, span = rng.permutation(len(self.ids)), size * _BATCHES_SORTED_TOGETHER
+        order, span = rng.permutation(self.drawn), size * _BATCHES_SORTED_TOGETHER
         pools = [order[start : start + span] for start in range(0, len(order), span)]
         order = np.concatenate([pool[np.argsort(self.lengths[pool], kind="stable")] for pool in pools])
         starts = rng.permutation(np.arange(0, len(order), size))
         return [order[start : start + size] for start in starts]
-
-    def inputs(self, rows: np.ndarray, dropout: float = 0.0) -> tuple[Tensor, Tensor]:
-        texts = [torch.from_numpy(self.ids[row]) for row in rows]
-        ids = pad_sequence(texts, batch_first=True)
-        mask = torch.arange(ids.shape[1]) < torch.from_numpy(self.lengths[rows])[:, None]
-        if dropout:
-            mask[:, 2:] &= torch.rand(mask[:, 2:].shape) >= dropout
-        return ids.to(DEVICE), mask.to(DEVICE)
 
 
 @dataclass
@@ -69,11 +67,20 @@ def checkpoint(folder: Path, step: int) -> Path:
     return folder / f"step-{step}.safetensors"
 
 
-def fit(network: Network, train: Examples, dev: Examples, recipe: Recipe, folder: Path) -> Progress:
-    """Trains at the recipe's first rate and batch size, from wherever an earlier run in `folder` stopped."""
-    optimisers = _optimisers(network.to(DEVICE), recipe)
+def fit(
+    network: nn.Module,
+    optimisers: list[torch.optim.Optimizer],
+    train: Examples,
+    dev: Examples,
+    recipe: Recipe,
+    folder: Path,
+) -> Progress:
+    """Trains at the recipe's first batch size, from wherever an earlier run in `folder` stopped.
+
+    The network is on DEVICE, and each group of parameters has its `peak` rate.
+    """
     progress = _resume(network, optimisers, folder)
-    per_epoch = math.ceil(len(train.ids) / recipe.batch_size[0])
+    per_epoch = math.ceil(len(train) / recipe.batch_size[0])
     steps = min(math.ceil(per_epoch * recipe.epochs), recipe.max_steps or 2**62)
     warm_up = max(1, min(recipe.warm_up_steps, steps // 5))
     saved = logged = time.monotonic()
@@ -106,11 +113,14 @@ def fit(network: Network, train: Examples, dev: Examples, recipe: Recipe, folder
 
 @torch.no_grad()
 def predict(
-    network: Callable[[Tensor, Tensor], dict[str, Tensor]], examples: Examples
+    network: Callable[..., dict[str, Tensor]], examples: Examples, batch_size: int = 64
 ) -> dict[str, np.ndarray]:
     order = np.argsort(examples.lengths)
     with _half_precision():
-        answers = [network(*examples.inputs(order[start : start + 64])) for start in range(0, len(order), 64)]
+        answers = [
+            network(*examples.inputs(order[start : start + batch_size]))
+            for start in range(0, len(order), batch_size)
+        ]
     return {
         task: torch.cat([answer[task] for answer in answers]).float().cpu().numpy()[np.argsort(order)]
         for task in examples.targets
@@ -136,27 +146,8 @@ def _steps(
         )
 
 
-def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    rate, words = recipe.rate[0], network.encoder.words.weight
-    word_rate = rate if recipe.embedding_rate is None else recipe.embedding_rate
-    network.encoder.requires_grad_(not recipe.frozen)
-    words.requires_grad_(word_rate > 0 and not recipe.frozen)
-    groups = [
-        {
-            "params": [weights for weights in network.encoder.parameters() if weights is not words],
-            "peak": rate,
-        },
-        {"params": list(network.heads.parameters()), "peak": recipe.head_rate or rate},
-    ]
-    # A batch touches few words, and a dense update of the whole table would cost more than the layers do.
-    return [
-        torch.optim.AdamW(groups, fused=True),
-        torch.optim.SparseAdam([{"params": [words], "peak": word_rate}]),
-    ]
-
-
 def _learn(
-    network: Network,
+    network: nn.Module,
     optimisers: list[torch.optim.Optimizer],
     train: Examples,
     rows: np.ndarray,
@@ -168,7 +159,7 @@ def _learn(
     weights = torch.from_numpy(train.weights[rows]).to(DEVICE)
     loss = torch.zeros((), device=DEVICE)
     tasks = recipe.trained_tasks
-    for task, share in recipe.task_weights.items():
+    for task, task_weight in recipe.task_weights.items():
         logits, wanted = answers[task].float(), torch.from_numpy(train.targets[task][rows]).to(DEVICE)
         if tasks[task].multi_label:
             losses = functional.binary_cross_entropy_with_logits(
@@ -176,7 +167,7 @@ def _learn(
             ).mean(1)
         else:
             losses = functional.cross_entropy(logits, wanted.nan_to_num(), reduction="none")
-        loss = loss + share * (losses * weights * ~wanted[:, 0].isnan()).mean()
+        loss = loss + task_weight * (losses * weights * ~wanted[:, 0].isnan()).mean()
     loss.backward()
     torch.nn.utils.clip_grad_norm_(
         [weights for group in optimisers[0].param_groups for weights in group["params"]], 1.0
@@ -187,7 +178,7 @@ def _learn(
     return loss.item()
 
 
-def _check(network: Network, dev: Examples, recipe: Recipe, progress: Progress, folder: Path) -> None:
+def _check(network: nn.Module, dev: Examples, recipe: Recipe, progress: Progress, folder: Path) -> None:
     logits = predict(network.eval(), dev)
     scores = {
         name: macro_f1(dev.targets[name], choose(task, logits[name]))
@@ -203,7 +194,7 @@ def _check(network: Network, dev: Examples, recipe: Recipe, progress: Progress, 
 
 
 def _save(
-    network: Network, optimisers: list[torch.optim.Optimizer], progress: Progress, folder: Path
+    network: nn.Module, optimisers: list[torch.optim.Optimizer], progress: Progress, folder: Path
 ) -> None:
     tensors = {f"network/{name}": weights for name, weights in network.state_dict().items()}
     for number, optimiser in enumerate(optimisers):
@@ -217,7 +208,7 @@ def _save(
         outdone.unlink()
 
 
-def _resume(network: Network, optimisers: list[torch.optim.Optimizer], folder: Path) -> Progress:
+def _resume(network: nn.Module, optimisers: list[torch.optim.Optimizer], folder: Path) -> Progress:
     folder.mkdir(parents=True, exist_ok=True)
     if not (path := folder / "resume.safetensors").exists():
         return Progress()

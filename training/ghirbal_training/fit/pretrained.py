@@ -29,6 +29,7 @@ def load_encoder(
     recipe: Recipe, texts: Sequence[str]
 ) -> tuple[Architecture, Tokenizer, dict[str, torch.Tensor]]:
     """The network's shape, its tokenizer and the encoder's first weights."""
+    assert recipe.encoder
     model, tokenizer = from_hub(AutoModel, recipe.encoder)
     config, theirs = model.config, model.state_dict()
     if config.model_type not in _FAMILY or config.hidden_act != "gelu":
@@ -36,7 +37,7 @@ def load_encoder(
             f"'{recipe.encoder}' is a {config.model_type} model; recipes train {', '.join(_FAMILY)}."
         )
     words = theirs["embeddings.word_embeddings.weight"]
-    if recipe.vocabulary and vocabulary.can_refit(tokenizer):
+    if recipe.vocabulary:
         tokenizer, rows = vocabulary.refit(tokenizer, words.numpy(), texts, recipe.vocabulary)
         words = torch.from_numpy(rows).float()
     # RoBERTa counts positions from just past its padding index, and a post is always one segment.

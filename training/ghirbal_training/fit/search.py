@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from ghirbal.models.format.architecture import Architecture
 from ghirbal.models.nn.network import Network
 from ghirbal.models.nn.readout import Ensemble
+from ghirbal_training.fit.encoder import optimisers_for
 from ghirbal_training.fit.loop import ALL_TASKS, Examples, checkpoint, fit
 from ghirbal_training.recipe import Recipe
 
@@ -31,13 +32,13 @@ def search(
     candidates: dict[str, list[Candidate]] = {task: [] for task in (*recipe.task_weights, ALL_TASKS)}
 
     def run(name: str, variant: Recipe, start: Path | None = None) -> None:
-        structlog.get_logger().info("starting", run=name, posts=len(train.ids))
+        structlog.get_logger().info("starting", run=name, posts=len(train))
         torch.manual_seed(recipe.seed)
         network = Network(shape)
         network.encoder.load_state_dict(encoder)
         if start:
             network.load_state_dict(load_file(start))
-        best = fit(network, train, dev, variant, folder / name).best
+        best = fit(network, optimisers_for(network, variant), train, dev, variant, folder / name).best
         for task in variant.tasks if start else best:
             candidates[task].append(Candidate(best[task][0], checkpoint(folder / name, best[task][1])))
 

@@ -1,4 +1,4 @@
-"""Refits a SentencePiece vocabulary, and its embeddings, to normalised posts."""
+"""Refits an encoder's vocabulary, and its embeddings, to normalised posts."""
 
 import json
 import math
@@ -17,14 +17,38 @@ _WORD_START = "▁"
 Pieces = dict[str, tuple[float, np.ndarray]]
 
 
-def can_refit(tokenizer: Tokenizer) -> bool:
-    return isinstance(tokenizer.model, models.Unigram) and tokenizer.id_to_token(0) == _SPECIAL[0]
-
-
 def refit(
     tokenizer: Tokenizer, embeddings: np.ndarray, texts: Sequence[str], size: int
 ) -> tuple[Tokenizer, np.ndarray]:
-    """Keeps the `size` pieces that `texts` use most, after adding their emoji."""
+    """Keeps the `size` pieces that `texts` use most. A vocabulary of another kind stays as it is."""
+    if isinstance(tokenizer.model, models.WordPiece):
+        return _prune_word_pieces(tokenizer, embeddings, texts, size)
+    if isinstance(tokenizer.model, models.Unigram) and tokenizer.id_to_token(0) == _SPECIAL[0]:
+        return _refit_sentence_pieces(tokenizer, embeddings, texts, size)
+    return tokenizer, embeddings
+
+
+def _prune_word_pieces(
+    tokenizer: Tokenizer, embeddings: np.ndarray, texts: Sequence[str], size: int
+) -> tuple[Tokenizer, np.ndarray]:
+    uses = Counter(index for encoding in tokenizer.encode_batch_fast(texts) for index in encoding.ids)
+    described = json.loads(tokenizer.to_str())
+    pieces, last_special = described["model"]["vocab"], max(tokenizer.get_added_tokens_decoder())
+
+    def worth(piece: str) -> tuple[bool, int]:
+        # The special tokens keep their numbers, and single letters stay so that any word can still be spelt.
+        needed = pieces[piece] <= last_special or (piece.isascii() and len(piece.removeprefix("##")) == 1)
+        return needed, uses[pieces[piece]]
+
+    kept = sorted(sorted(pieces, key=worth, reverse=True)[:size], key=pieces.get)
+    described["model"]["vocab"] = {piece: index for index, piece in enumerate(kept)}
+    return Tokenizer.from_str(json.dumps(described)), embeddings[[pieces[piece] for piece in kept]]
+
+
+def _refit_sentence_pieces(
+    tokenizer: Tokenizer, embeddings: np.ndarray, texts: Sequence[str], size: int
+) -> tuple[Tokenizer, np.ndarray]:
+    """Merges the pieces that normalise alike, and adds the texts' emoji."""
     pieces = _folded_pieces(tokenizer, embeddings)
     words = Counter(word for text in texts for word in set(text.split()))
     pieces |= _emoji(pieces, words)

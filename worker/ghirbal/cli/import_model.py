@@ -20,8 +20,8 @@ def import_model(
     """Makes a model folder of a Hugging Face classifier."""
     with needs_extra("train"):
         from ghirbal_training.data.corpora import as_harmless, held_out
+        from ghirbal_training.export.folder import check_destination
         from ghirbal_training.imported import import_classifier
-        from ghirbal_training.train import check_destination
 
     check_destination(out)
     mapping = {name: meaning for name, _, meaning in (each.rpartition("=") for each in label)}

@@ -36,6 +36,7 @@ def train(
     """Trains, exports and calibrates a model. Run it again to resume."""
     with needs_extra("train"):
         from ghirbal_training import train as training
+        from ghirbal_training.export.folder import check_destination, model_name
         from ghirbal_training.recipe import CorpusUse, load_recipe
 
     options: dict[str, Any] = {"encoder": encoder, "max_steps": max_steps, "licensed_only": licensed_only}
@@ -53,6 +54,6 @@ def train(
         chosen = chosen.model_copy(
             update={"corpora": chosen.corpora | dict.fromkeys(add, CorpusUse()), "development": development}
         )
-    training.check_destination(out)
-    manifest = training.train(chosen, training.model_name(out, recipe), data, out, checkpoints.expanduser())
+    check_destination(out)
+    manifest = training.train(chosen, model_name(out, recipe), data, out, checkpoints.expanduser())
     typer.echo(f"Wrote {manifest.tag} to {out}")

@@ -1,6 +1,7 @@
 """From a post's predictions to its action and the reasons for it. No other step chooses an action."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ UNSCORED_PRIORITY = 1.5
 LISTED_PRIORITY = 1.25
 
 Predictions = Mapping[Window, Sequence[Prediction | None]]
+_WORD = re.compile(r"\w+")
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ class ModelRules:
             log.warning(message, ", ".join(policy.thresholds), manifest.tag)
         self.manifest, self.columns, self.binary_heads = manifest, manifest.columns, manifest.binary_heads
         self.choices = [head.name for head in manifest.heads if head.kind == "choice"]
+        self.mild_heads = {head.name for head in manifest.heads if head.mild}
         self.priorities = {head.name: head.priority for head in manifest.heads if head.priority}
         self.gravest_first = sorted(
             self.binary_heads,
@@ -37,6 +40,14 @@ class ModelRules:
             reverse=True,
         )
         self.thresholds = {language: policy.thresholds_for(manifest, language) for language in LANGUAGES}
+        self.least_threshold = {
+            language: min(
+                min(each.label, each.review, 1 if each.remove is None else each.remove)
+                for each in heads.values()
+            )
+            for language, heads in self.thresholds.items()
+        }
+        self.no_labels = reconcile_labels(manifest.heads, dict.fromkeys(self.binary_heads, False), {})
         self._limits: dict[Language, dict[str, Limits]] = {}
 
     def limits(self, language: Language, window_count: int) -> dict[str, Limits]:
@@ -75,6 +86,14 @@ class Assessment(NamedTuple):
         labels = [self.labels[head] for head in self.rules.gravest_first]
         return ACTIONS.index(self.action), not self.prediction.translated, labels, sum(self.scores.values())
 
+    def is_mild(self, text: str) -> bool:
+        """Whether only the offensive score asks for removal, of a single word or of no more than a mild harm."""
+        removing = [reason for reason in self.reasons if not reason.endswith("_above_review")]
+        if not self.rules.mild_heads or removing != [f"{ROOT}_above_remove"]:
+            return False
+        harms = {head for head in self.rules.binary_heads if self.labels[head]} - {ROOT}
+        return harms <= self.rules.mild_heads or len(_WORD.findall(text)) < 2
+
     def aspects(self) -> dict[str, list[str]] | None:
         found = {}
         for name, aspect in self.prediction.manifest.aspects.items():
@@ -112,6 +131,8 @@ class Decider:
         )
         action: Action = worst.action if worst else "allow"
         reasons = list(worst.reasons) if worst else []
+        if action == "remove" and worst and worst.is_mild(post.text):
+            action, reasons = "review", [*reasons, "mild_offence"]
         if post.unquoted is not None and action != "allow" and self._unquoted(prepared, by_window) != action:
             # The writer may be reporting the abuse, or only dressing it up. A person can tell.
             action, reasons = "review", [*reasons, "quoted_abuse"]
@@ -158,6 +179,9 @@ class Decider:
         thresholds = rules.thresholds[prediction.language]
         limits = rules.limits(prediction.language, window_count)
         scores = Scores(zip(rules.binary_heads, prediction.scores, strict=True))
+        if prediction.scores[0] < rules.least_threshold[prediction.language]:
+            # No head outscores the first, so most posts need no further look.
+            return Assessment("allow", [], Labels(rules.no_labels), scores, limits, prediction, rules)
         labels = reconcile_labels(
             prediction.manifest.heads,
             {head: score >= thresholds[head].label for head, score in scores.items()},

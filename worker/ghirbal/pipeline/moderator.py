@@ -10,7 +10,7 @@ from ghirbal.models.scorer import Scorer
 from ghirbal.pipeline.batches import batches
 from ghirbal.pipeline.decide import Decider, Predictions, priority_of
 from ghirbal.pipeline.policy import load_policy
-from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare
+from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare, with_spellings
 from ghirbal.pipeline.route import Router
 from ghirbal.schema import SCHEMA_VERSION, Decision, Post, timestamp
 from ghirbal.settings import Settings
@@ -50,6 +50,8 @@ class Moderator:
         decisions: list[Decision] = []
         for batch in batches(normalised, chars=lambda post: len(post.text) + len(post.stripped)):
             prepared = prepare(batch, self._identifier, self.policy.matchers.get("allow"))
+            if self._router.wants_spellings():
+                prepared = list(map(with_spellings, prepared))
             predictions = self._router.predict(
                 list(dict.fromkeys(each for post in prepared for each in post.windows))
             )

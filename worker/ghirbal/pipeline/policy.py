@@ -3,8 +3,9 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
+import numpy as np
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from ghirbal.errors import GhirbalError, describe_invalid
@@ -13,6 +14,8 @@ from ghirbal.schema import ACTIONS, Action, Category, Language, Limits
 from ghirbal.settings import read_toml
 from ghirbal.text.normalise import normalise
 from ghirbal.text.terms import Terms, tokens
+
+Chances = TypeVar("Chances", float, np.ndarray)
 
 
 class Override(Part):
@@ -50,6 +53,7 @@ class Policy(Part):
     format_version: Literal[1] = 1
     name: str = Field("default", min_length=1)
     unsupported_language: Literal["review", "score"] = "review"
+    false_alarms: float | None = Field(None, ge=0.002, le=0.3)
     thresholds: dict[str, dict[Language | Literal["all"], dict[str, Override]]] = {}
     categories: dict[Category, CategoryRule] = {}
     terms: TermLists = TermLists()
@@ -78,7 +82,7 @@ class Policy(Part):
         return found | {"allow"} if allowed else found
 
     def thresholds_for(self, manifest: Manifest, language: Language) -> dict[str, Thresholds]:
-        """The model's defaults under the overrides for its name, then those for its exact fingerprint."""
+        """The model's defaults, under `false_alarms`, the overrides for its name, and those for its fingerprint."""
         tables = [
             self.thresholds.get(model, {}).get(scope, {})
             for model in (manifest.name, manifest.tag)
@@ -92,10 +96,22 @@ class Policy(Part):
         chosen = {}
         for head in manifest.binary_heads:
             values = manifest.thresholds.get(language, {}).get(head, Thresholds()).model_dump()
+            if self.false_alarms:
+                values["review"] = _on_the_curve(manifest, language, head, self.false_alarms)
             for table in tables:
                 values |= table.get(head, Override()).model_dump(exclude_none=True)
             chosen[head] = Thresholds(**values | ({"remove": None} if values["remove"] == "off" else {}))
         return chosen
+
+
+def _on_the_curve(manifest: Manifest, language: Language, head: str, false_alarms: float) -> float:
+    if not (points := manifest.curve.get(language)):
+        raise GhirbalError(
+            f"The policy sets false_alarms, but {manifest.tag} does not know its own. "
+            "Train it again, or set its thresholds with ghirbal calibrate."
+        )
+    rates, reviews = zip(*((point.false_alarms, point.review[head]) for point in points), strict=True)
+    return round(float(np.interp(np.log(false_alarms), np.log(rates), reviews)), 4)
 
 
 def strictest(one: Action, other: Action) -> Action:
@@ -116,7 +132,7 @@ def limits_for(thresholds: dict[str, Thresholds], windows: int) -> dict[str, Lim
     }
 
 
-def times_odds(probability: float, factor: float) -> float:
+def times_odds(probability: Chances, factor: float) -> Chances:
     return probability * factor / (1 + probability * (factor - 1))
 
 

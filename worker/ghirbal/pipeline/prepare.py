@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ghirbal.schema import Language, Post
 from ghirbal.text.language import PERSO_ARABIC_CODES, identify, unsupported_language
+from ghirbal.text.letters import as_written
 from ghirbal.text.ngrams import LinearModel
 from ghirbal.text.normalise import fold, tidy
 from ghirbal.text.terms import Terms
@@ -16,8 +17,11 @@ _CLAUSE_ODDS = 1.5
 
 
 class Window(NamedTuple):
+    """`written` is `text` with its Arabic words as the writer spelt them, if some model asks for that."""
+
     text: str
     language: Language
+    written: str = ""
 
 
 class NormalisedPost(NamedTuple):
@@ -83,6 +87,19 @@ def prepare(
         whole = prepared[place]
         prepared[place] = whole._replace(windows=whole.windows + own.windows, unquoted_windows=own.windows)
     return prepared[: len(posts)]
+
+
+def with_spellings(prepared: PreparedPost) -> PreparedPost:
+    raw = prepared.normalised.post.text or ""
+    # One call for all the windows, so that a long post's words are gathered once.
+    written = as_written("\n".join(window.text for window in prepared.windows), raw).split("\n")
+    spelt = {
+        window: window._replace(written=text) for window, text in zip(prepared.windows, written, strict=False)
+    }
+    return prepared._replace(
+        windows=[spelt[window] for window in prepared.windows],
+        unquoted_windows=[spelt[window] for window in prepared.unquoted_windows],
+    )
 
 
 def _with_windows(posts: Sequence[NormalisedPost], identifier: LinearModel) -> list[PreparedPost]:

@@ -14,6 +14,7 @@ from ghirbal.pipeline.prepare import Window
 from ghirbal.pipeline.reconcile import reconcile_scores
 from ghirbal.schema import LANGUAGES, Language
 from ghirbal.settings import Settings, Translation
+from ghirbal.text.letters import as_written
 from ghirbal.text.normalise import normalise
 from ghirbal.text.windows import windows
 
@@ -49,6 +50,9 @@ class Router:
     def manifest_for(self, language: Language) -> Manifest:
         return self.scorers[self._routes[language].model].manifest
 
+    def wants_spellings(self) -> bool:
+        return bool(self._translators) or any(map(_reads_spellings, self.scorers.values()))
+
     def check(self) -> None:
         """Raises ModelUnavailableError unless every model answers."""
         for model in self.scorers:
@@ -79,7 +83,11 @@ class Router:
     ) -> list[list[Prediction | None]]:
         texts = _isolate(partial(self._translate, translation.translator), group)
         parts = [
-            [Window(part, translation.language) for part in windows(normalise(text or ""))] for text in texts
+            [
+                Window(part, translation.language, as_written(part, text or ""))
+                for part in windows(normalise(text or ""))
+            ]
+            for text in texts
         ]
         found = iter(self._isolating(translation.model, [part for each in parts for part in each]))
         predictions = [
@@ -91,11 +99,16 @@ class Router:
         return _isolate(partial(self._score, model), group)
 
     def _translate(self, translator: str, batch: Sequence[Window]) -> list[str]:
-        return self._translators[translator].translate([window.text for window in batch])
+        return self._translators[translator].translate([window.written or window.text for window in batch])
 
     def _score(self, model: str, batch: Sequence[Window]) -> list[Prediction]:
         languages = [window.language for window in batch]
-        probabilities, manifest = self.scorers[model].score([window.text for window in batch], languages)
+        scorer = self.scorers[model]
+        spelt = _reads_spellings(scorer)
+        texts = [(spelt and window.written) or window.text for window in batch]
+        probabilities, manifest = scorer.score(texts, languages)
+        if manifest.normalisation.arabic_as_written != spelt:
+            raise ModelUnavailableError(f"{manifest.tag} has just replaced a model that reads other text.")
         return [
             Prediction(scores, row, manifest, language)
             for scores, row, language in zip(
@@ -105,6 +118,10 @@ class Router:
                 strict=True,
             )
         ]
+
+
+def _reads_spellings(scorer: Scorer) -> bool:
+    return scorer.manifest.normalisation.arabic_as_written
 
 
 def _isolate(

@@ -17,6 +17,8 @@ _LOOK_ALIKES = {
 _LATIN_NAME = re.compile(r"LATIN (?:(?:SMALL|CAPITAL|LETTER) )+([A-Z])(?: WITH .*)?$")
 _UNSEEN = re.compile("[\u0640\ufffc\ufffd\U0001f3fb-\U0001f3ff]")
 _BLANKS = "\u115f\u1160\u2800\u3164\uffa0"
+_ARABIC_WORD = re.compile("[\u0621-\u064a]+")
+_ARABIC_MARKS = re.compile("[\u0640\u064b-\u0652]")
 _MOST_REMEMBERED = 50_000
 
 
@@ -53,3 +55,13 @@ _TABLE = _Table()
 def fold_letters(text: str) -> str:
     """Lower case, without accents, vowel marks, tatweel, invisible characters or look-alikes."""
     return text.translate(_TABLE)
+
+
+def as_written(normalised: str, raw: str) -> str:
+    """Gives Arabic words back the letters that `raw` spelt them with: على and not علي.
+
+    Vowel marks and tatweel stay out, and a disguised word stays as the normaliser mended it.
+    """
+    words = _ARABIC_WORD.findall(_ARABIC_MARKS.sub("", raw))
+    spellings = {fold_letters(word): word for word in reversed(words)}
+    return _ARABIC_WORD.sub(lambda word: spellings.get(word[0], word[0]), normalised)

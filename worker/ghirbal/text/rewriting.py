@@ -20,10 +20,14 @@ WORD = re.compile(r"\b[a-z]{5,20}\b")
 
 
 class Normalisation(BaseModel, extra="forbid", frozen=True):
-    """The normaliser that a model was trained behind, and the rewriting that the model adds to it."""
+    """The normaliser that a model was trained behind, and the rewriting that the model adds to it.
+
+    With `arabic_as_written`, the encoder reads Arabic words with their own hamzas, ة and ى.
+    """
 
     version: Literal[1] = 1
     emoji_words: bool = False
+    arabic_as_written: bool = False
     contractions: bool = False
     spelling: bool = False
 
@@ -49,7 +53,8 @@ class Rewriter:
         if self._options.emoji_words and not text.isascii():
             import emoji
 
-            text = fold(emoji.demojize(text, (" ", " "), _EMOJI_LANGUAGE.get(language, "en")))
+            text = emoji.demojize(text, (" ", " "), _EMOJI_LANGUAGE.get(language, "en"))
+            text = " ".join(text.replace("_", " ").split()) if self._options.arabic_as_written else fold(text)
         return text
 
     def _correct(self, word: str) -> str:

@@ -19,12 +19,12 @@ def augment(posts: pd.DataFrame, recipe: Recipe, held_out: pd.Series) -> pd.Data
     made = []
     if wanted.written:
         fresh = as_posts(
-            written(wanted.written, posts[posts.kind == "ordinary"], rng), "written", recipe.declared_heads
+            written(wanted.written, posts[posts.kind == "ordinary"], rng), "templates", recipe.declared_heads
         ).drop_duplicates("key")
         made.append(with_languages(fresh[~fresh.key.isin(held_out)]))
         posts = pd.concat([posts, *made])
     tunisian = posts[
-        (posts.language == "aeb") & (posts.corpus != "written") & ~posts.text.str.contains("[a-z]")
+        (posts.language == "aeb") & (posts.corpus != "templates") & ~posts.text.str.contains("[a-z]")
     ]
     made.append(_remake(_draw(tunisian, wanted.arabizi, rng), lambda text: to_arabizi(text, rng)))
     short = posts[posts.text.str.len() < WINDOW_CHARS // 3]
@@ -34,7 +34,7 @@ def augment(posts: pd.DataFrame, recipe: Recipe, held_out: pd.Series) -> pd.Data
         from ghirbal_training.data.augment.contextual import substitute_words
 
         chosen = _draw(posts, wanted.contextual, rng)
-        texts = substitute_words(chosen.text.tolist(), wanted.language_model or recipe.encoder, rng)
+        texts = substitute_words(chosen.text.tolist(), wanted.language_model or str(recipe.encoder), rng)
         made.append(_remake(chosen.assign(text=texts), str))
     posts = pd.concat(made, ignore_index=True).assign(kind="made", split="train")
     return posts[~posts.key.isin(held_out) & (posts.text != "")]

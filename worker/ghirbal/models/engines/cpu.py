@@ -15,20 +15,24 @@ _BATCH_TOKENS = 384
 _SLOW_FUSIONS = ["SkipLayerNormFusion"]
 
 
+def open_session(path: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(
+        path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS
+    )
+
+
 class CpuEngine:
     """Only texts of one length share a batch: nothing is padded, and no score depends on its neighbours."""
 
     chunk = 4096
 
     def __init__(self, path: Path, manifest: Manifest, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 4
-        self._session = onnxruntime.InferenceSession(
-            path, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS
-        )
+        self._session = open_session(path, threads)
         self._width = manifest.width
 
     def run(self, chunks: Iterable[list[list[int]]]) -> np.ndarray:

@@ -1,15 +1,17 @@
 """Finds, opens and seals model folders."""
 
 import hashlib
-import json
 from pathlib import Path
 
 import numpy as np
+import orjson
 from pydantic import ValidationError
 
 from ghirbal.errors import GhirbalError, describe_invalid
 from ghirbal.models.format.manifest import Manifest
+from ghirbal.text.lexicon import Lexicon
 from ghirbal.text.ngrams import LinearModel
+from ghirbal.text.words import WordVectors
 
 BUNDLED = Path(__file__).parents[2] / "bundled"
 IDENTIFIER = BUNDLED / "languages.npz"
@@ -20,7 +22,10 @@ ENCODER = "encoder.onnx"
 NGRAMS = "ngrams.npz"
 SPELLING = "spelling.json"
 WEIGHTS = "weights.safetensors"
-CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS)
+WORDS = "words.npz"
+WORD_NETWORK = "words.onnx"
+CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS, WORDS, WORD_NETWORK)
+_LINEAR_PARTS = ("table", "scale", "bias")
 
 
 def find_model(model: str, repository: Path) -> Path:
@@ -49,27 +54,40 @@ def read_manifest(folder: Path) -> Manifest:
         raise GhirbalError(f"{folder / MANIFEST} is not valid: {describe_invalid(error)}") from None
 
 
-def fingerprint(folder: Path, manifest: Manifest) -> str:
-    """A digest of everything that can change a score or a default threshold."""
+def open_manifest(folder: Path) -> Manifest:
+    """Checks the folder's files against the manifest, and adds the fingerprint.
+
+    That is a digest of everything that can change a score or a default threshold. It is worked out afresh, so
+    a folder edited by hand never passes for its old self.
+    """
+    manifest, checksums = read_manifest(folder), _checksums(folder)
+    if damaged := [name for name, checksum in manifest.checksums.items() if checksums.get(name) != checksum]:
+        raise GhirbalError(
+            f"The model in {folder} is damaged or incomplete: the checksum of {', '.join(damaged)} is not the one "
+            f"in {MANIFEST}. Copy or build the folder again."
+        )
     described = manifest.model_dump_json(exclude={"fingerprint", "format_version"}, exclude_defaults=True)
     # Under version 1's name for the field, so that a policy that names an old folder's fingerprint still applies.
     digest = hashlib.sha256(described.replace('"tasks":', '"heads":', 1).encode())
+    digest.update(bytes.fromhex("".join(checksums.values())))
+    return manifest.model_copy(update={"fingerprint": digest.hexdigest()[:32]})
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    checksums = {}
     for name in CONTENTS:
         if (folder / name).exists():
             with (folder / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
-
-
-def open_manifest(folder: Path) -> Manifest:
-    """The fingerprint is worked out afresh, so a folder edited by hand never passes for its old self."""
-    manifest = read_manifest(folder)
-    return manifest.model_copy(update={"fingerprint": fingerprint(folder, manifest)})
+                checksums[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return checksums
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    text = manifest.model_dump_json(indent=1, exclude={"fingerprint"})
-    (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    """Seals the folder's files as they now are, so it comes after them."""
+    sealed = manifest.model_copy(update={"format_version": 2, "checksums": _checksums(folder)})
+    (folder / MANIFEST).write_text(
+        sealed.model_dump_json(indent=1, exclude={"fingerprint"}) + "\n", encoding="utf-8"
+    )
 
 
 def update_manifest(folder: Path, **changes: object) -> None:
@@ -79,18 +97,28 @@ def update_manifest(folder: Path, **changes: object) -> None:
 def read_linear(path: Path) -> dict[str, LinearModel]:
     with np.load(path, allow_pickle=False) as arrays:
         names = {key.partition(".")[0] for key in arrays}
-        return {
-            name: LinearModel(*(arrays[f"{name}.{part}"] for part in ("table", "scale", "bias")))
-            for name in names
-        }
+        return {name: LinearModel(*(arrays[f"{name}.{part}"] for part in _LINEAR_PARTS)) for name in names}
 
 
 def write_linear(path: Path, models: dict[str, LinearModel]) -> None:
     arrays = {
-        f"{name}.{part}": array for name, model in models.items() for part, array in vars(model).items()
+        f"{name}.{part}": getattr(model, part) for name, model in models.items() for part in _LINEAR_PARTS
     }
     np.savez_compressed(path, **arrays)
 
 
+def read_words(path: Path) -> tuple[WordVectors, Lexicon]:
+    with np.load(path, allow_pickle=False) as arrays:
+        lists = orjson.loads(arrays["lists"].tobytes())
+        return WordVectors(lists["words"], arrays["vectors"], arrays["pieces"]), Lexicon(lists["lexicon"])
+
+
+def write_words(path: Path, vectors: WordVectors, lexicon: Lexicon) -> None:
+    lists = orjson.dumps({"words": vectors.words, "lexicon": lexicon.strengths})
+    np.savez_compressed(
+        path, lists=np.frombuffer(lists, np.uint8), vectors=vectors.vectors, pieces=vectors.pieces
+    )
+
+
 def read_spelling(folder: Path) -> list[str]:
-    return json.loads((folder / SPELLING).read_bytes()) if (folder / SPELLING).exists() else []
+    return orjson.loads((folder / SPELLING).read_bytes()) if (folder / SPELLING).exists() else []

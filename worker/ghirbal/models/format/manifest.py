@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from ghirbal.schema import CATEGORIES, Language
+from ghirbal.schema import CATEGORIES, LANGUAGES, Language
 from ghirbal.text.rewriting import Normalisation
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -21,7 +21,8 @@ class Head(Part):
     """One question that a model answers of every post.
 
     A `binary` head has a score and can flag a post. A `choice` picks one of its `labels` whenever its parent
-    is true. A post that has the head's label queues between the two ends of `priority`, by its score.
+    is true. A post that has the head's label queues between the two ends of `priority`, by its score. A post
+    whose only harm is `mild` is not removed for its offensive score.
     """
 
     name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
@@ -29,6 +30,7 @@ class Head(Part):
     parent: str | None = "offensive"
     labels: tuple[str, ...] = ()
     priority: tuple[Priority, Priority] | None = None
+    mild: bool = False
 
     @property
     def width(self) -> int:
@@ -59,20 +61,33 @@ class Aspect(Part):
 
 
 class Calibration(Part):
-    """A head's log-odds: `bias` plus the weighted evidence of the encoder and of the n-grams."""
+    """A head's log-odds: `bias` plus the weighted evidence of each part of the model."""
 
     bias: float = 0.0
     encoder: float = 1.0
     ngrams: float = 0.0
     peak: float = 0.0
+    words: float = 0.0
+    lexicon: float = 0.0
+
+
+Calibrations = dict[Language, dict[str, Calibration]]
 
 
 class Sieve(Part):
-    """A text is cleared without the encoder when the sieve's log-odds and peak are all below these."""
+    """The first stage settles a text when all its log-odds, and its n-grams' peak, are below these."""
 
-    offensive: float
-    hate: float
-    peak: float
+    offensive: float | None = None
+    hate: float | None = None
+    any_head: float | None = None
+    peak: float | None = None
+
+
+class CurvePoint(Part):
+    """Each head's review threshold that together flag this share of harmless posts."""
+
+    false_alarms: Probability
+    review: dict[str, Probability]
 
 
 class Corpus(Part):
@@ -83,23 +98,31 @@ class Corpus(Part):
 
 
 class Manifest(Part):
-    """`tasks` are what the network was trained on; `heads` are what its answers are read as."""
+    """`tasks` are what the network was trained on; `heads` are what its answers are read as.
+
+    `first_stage` weighs the evidence without the encoder, and `calibration` with it.
+    """
 
     format_version: Literal[1, 2] = 2
     name: str = Field(pattern=r"^[\w.-]+$")
     fingerprint: str = ""
-    encoder: str
+    encoder: str | None
+    encoder_languages: tuple[Language, ...] = LANGUAGES
     tasks: tuple[str, ...]
     heads: tuple[Head, ...] = CORE_HEADS
     languages: tuple[Language, ...]
     max_tokens: int
     aspects: dict[str, Aspect] = {}
     normalisation: Normalisation = Normalisation()
-    calibration: dict[Language, dict[str, Calibration]] = {}
+    first_stage: Calibrations = {}
+    calibration: Calibrations = {}
+    words: bool = False
     ngrams: bool = False
     category_ngrams: float = 0.0
     sieve: dict[Language, Sieve] = {}
     thresholds: dict[Language, dict[str, Thresholds]] = {}
+    curve: dict[Language, tuple[CurvePoint, ...]] = {}
+    checksums: dict[str, str] = {}
     trained_on: tuple[Corpus, ...] = ()
 
     @model_validator(mode="before")
