@@ -62,10 +62,10 @@ def command(*arguments: str, posts: int = 1) -> dict[str, float]:
     return {"posts/CPU-s": posts / cpu, "seconds": time.perf_counter() - began, "MB": peak}
 
 
-def score_file(texts: list[str], folder: Path) -> dict[str, float]:
+def score_file(texts: list[str], folder: Path, jobs: int = 1) -> dict[str, float]:
     path = folder / "posts.jsonl"
     path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    return command("score", str(path), posts=len(texts))
+    return command("score", str(path), "--jobs", str(jobs), posts=len(texts))
 
 
 @contextmanager

@@ -13,13 +13,16 @@ import typer
 
 from benchmarks import interfaces, traffic
 from benchmarks.baseline import Baseline
+from benchmarks.detoxify import Detoxify
 from ghirbal import Moderator, Settings
 from ghirbal.devstack.stack import Stack
 from ghirbal.settings import Routes
 from tests.stream import peers
 
 BASELINE_FOLDER = Path("~/.cache/ghirbal/baseline").expanduser()
-_BASELINE_POSTS = 2000
+_BASELINE_POSTS = 1000
+_DETOXIFY_POSTS = 300
+_ENGLISH_POSTS = 2500
 
 Row = tuple[str, str, int, dict[str, float]]
 
@@ -34,7 +37,7 @@ def main(
 ) -> None:
     mixes = traffic.mixes(data, max(large, soak))
     baseline = Baseline(BASELINE_FOLDER)
-    baseline.tune(mixes["everyday"][:400])
+    baseline.tune(mixes["everyday"][:200])
     rates = {}
     for mix, texts in mixes.items():
         rates[mix] = baseline.rate(texts[:_BASELINE_POSTS])
@@ -48,6 +51,15 @@ def main(
             rates,
         )
     del baseline
+    _show(
+        (
+            "toxic-bert, as Detoxify",
+            "english",
+            _DETOXIFY_POSTS,
+            {"posts/CPU-s": Detoxify().rate(mixes["english"][:_DETOXIFY_POSTS])},
+        ),
+        rates,
+    )
     with tempfile.TemporaryDirectory() as folder:
         for row in _in_process(mixes, large, xlmr, Path(folder)):
             _show(row, rates)
@@ -77,6 +89,18 @@ def _in_process(mixes: dict[str, list[str]], large: int, xlmr: Path | None, fold
     for mix, texts in _sizes(mixes, large):
         yield "Python", mix, len(texts), interfaces.python(moderator, texts, [])
         yield "ghirbal score", mix, len(texts), interfaces.score_file(texts, folder)
+    yield (
+        "Python",
+        "english",
+        _ENGLISH_POSTS,
+        interfaces.python(moderator, mixes["english"][:_ENGLISH_POSTS], []),
+    )
+    yield (
+        "ghirbal score, two cores",
+        "everyday",
+        large,
+        interfaces.score_file(everyday[:large], folder, jobs=2),
+    )
     with interfaces.http(Settings()) as http:
         yield "HTTP /v1/check", "everyday", 1, http.singly("/v1/check", everyday[:1000])
         yield "HTTP Perspective", "everyday", 1, http.singly(http.PERSPECTIVE, everyday[:1000])
@@ -105,6 +129,10 @@ def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: i
         interfaces.one_at_a_time(lambda text: moderator.moderate([text]), everyday[:1000]),
     )
     yield "Triton", "everyday", 10_000, interfaces.python(moderator, everyday[:10_000], triton)
+    cached = Moderator(stack.settings)
+    for state in ("empty", "full"):
+        figures = interfaces.python(cached, everyday[:10_000], [*triton, stack.redis.process.pid])
+        yield f"Triton, cache {state}", "everyday", 10_000, figures
 
     with interfaces.running("run", env=peers.environment(settings)) as worker:
         stream, capacity = interfaces.Stream(settings, worker.pid, triton), 0.0

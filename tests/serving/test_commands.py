@@ -8,6 +8,7 @@ import pytest
 
 from ghirbal.models.format.folder import open_manifest
 from ghirbal.pipeline.batches import MAX_POSTS
+from ghirbal.pipeline.parallel import POSTS_BEFORE_STARTING
 from tests.serving.conftest import copy_model
 
 GHIRBAL = [sys.executable, "-m", "ghirbal"]
@@ -28,6 +29,18 @@ def test_check_prints_a_json_decision_for_each_text_even_with_an_invalid_byte():
     assert (friendly["action"], empty["reasons"]) == ("allow", ["no_text"])
     assert insult["action"] != "allow"
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_several_processes_give_the_same_decisions_in_the_same_order(tmp_path):
+    # Posts without text keep the part that is judged before the processes start quick.
+    texts = [""] * POSTS_BEFORE_STARTING + [INSULT if at % 7 else FRIENDLY for at in range(4 * MAX_POSTS)]
+    (path := tmp_path / "posts.jsonl").write_bytes(b"\n".join(orjson.dumps({"text": text}) for text in texts))
+    one, two = (
+        [(each["decision_id"], each["scores"]) for each in decisions(ghirbal("score", path, "--jobs", jobs))]
+        for jobs in ("1", "2")
+    )
+    assert len(dict(two)) == len(texts)
+    assert one == two
 
 
 def test_a_record_in_windows_1256_goes_to_review():

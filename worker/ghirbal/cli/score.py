@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from ghirbal.cli.options import ConfigOption, ModelOption, PolicyOption, load_se
 from ghirbal.errors import BadRecordError
 from ghirbal.files import Format, ReadOptions, read_posts
 from ghirbal.pipeline.batches import Batch
-from ghirbal.pipeline.moderator import Moderator
+from ghirbal.pipeline.parallel import Lines, ParallelModerator
 from ghirbal.schema import ACTIONS, Post
 
 BAD_ROWS_STATUS = 3
@@ -29,10 +30,15 @@ def score(
     form: FormatOption = None,
     encoding: EncodingOption = None,
     sheet: SheetOption = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes for a large file; with the bundled model, one a core."),
+    ] = None,
 ) -> None:
     """Writes a decision for each post of a file, in order, as JSON Lines. Exits with 3 if a row was bad."""
     settings = load_settings(config, model, policy)
-    run = _Run(Moderator(settings))
+    moderator = ParallelModerator(settings, jobs)
+    run = _Run(moderator)
     options = ReadOptions(form, encoding or ReadOptions.encoding, sheet, before_waiting=run.flush)
     try:
         for number, post in read_posts(file, settings, options):
@@ -44,14 +50,17 @@ def score(
         # Posts read before a file turned out to be damaged still get their decisions.
         run.flush()
         raise
-    run.flush()
+    else:
+        run.flush()
+    finally:
+        moderator.close()
     run.report(run.summary() + "\n")
     if run.bad_rows:
         raise typer.Exit(BAD_ROWS_STATUS)
 
 
 class _Run:
-    def __init__(self, moderator: Moderator) -> None:
+    def __init__(self, moderator: ParallelModerator) -> None:
         self.bad_rows = 0
         self._moderator = moderator
         self._batch: Batch[Post] = Batch()
@@ -60,19 +69,25 @@ class _Run:
 
     def add(self, post: Post) -> None:
         if self._batch.add(post, len(post.text or "")):
-            self.flush()
+            self._write_all(self._moderator.submit(self._batch.take()))
 
     def refuse(self, number: int, error: BadRecordError) -> None:
         self.bad_rows += 1
         self.report(f"row {number}: {error}\n")
 
     def flush(self) -> None:
-        if not (batch := self._batch.take()):
-            return
-        decisions = self._moderator.moderate(batch)
-        sys.stdout.buffer.write(b"\n".join([decision.to_json() for decision in decisions]) + b"\n")
+        if batch := self._batch.take():
+            self._write_all(self._moderator.submit(batch))
+        self._write_all(self._moderator.finish())
+
+    def _write_all(self, batches: Iterable[Lines]) -> None:
+        for lines in batches:
+            self._write(lines)
+
+    def _write(self, lines: Lines) -> None:
+        sys.stdout.buffer.write(lines.text)
         sys.stdout.buffer.flush()
-        self._actions.update([decision.action for decision in decisions])
+        self._actions += lines.actions
         if sys.stderr.isatty() and not sys.stdout.isatty():
             self.report(self.summary())
         elif self._actions.total() >= self._next_line:
