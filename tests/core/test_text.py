@@ -151,3 +151,15 @@ def test_rewriting_follows_the_posts_language():
     english, arabic = rewriter.rewrite(["i can't see my freind 🐶", "شوف 🐶"], ["en", "ar"])
     assert english == "i can not see my friend dog face"
     assert arabic == "شوف وجه كلب"
+
+
+@pytest.mark.parametrize(
+    "text", ["(ノ益ಥ)ノ", "Bravo Мария Иванова", "Giovanna Esposito Della Valle Lombardi"]
+)
+def test_a_name_or_an_emoticon_is_no_unsupported_language(text):
+    assert unsupported_language(text) is None
+
+
+@pytest.mark.parametrize("text", ["ты дурак", "Дурак", "死ね", "hello иди отсюда"])
+def test_a_few_words_in_another_script_are_unsupported(text):
+    assert unsupported_language(text)

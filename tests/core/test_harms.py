@@ -1,0 +1,108 @@
+"""The rules that follow from a model's further heads."""
+
+import numpy as np
+import pytest
+
+from ghirbal import GhirbalError
+from ghirbal.models.format.manifest import CORE_HEADS, CurvePoint, Head, Manifest, Thresholds
+from ghirbal.models.scorer import Answer
+from ghirbal.schema import LANGUAGES
+from ghirbal.text.rewriting import Normalisation
+
+HEADS = (
+    CORE_HEADS[0],
+    Head(name="hate", priority=(2, 2.5)),
+    CORE_HEADS[2],
+    Head(name="threat", priority=(2.5, 3)),
+    Head(name="insult"),
+    Head(name="profanity", mild=True),
+)
+BINARY = [head.name for head in HEADS if head.kind == "binary"]
+
+
+class NamedHeadScorer:
+    """Gives 0.99 to each head whose name is in the text, and 0.4 to `offensive` for "edgy"."""
+
+    def __init__(self, **changes):
+        thresholds = dict.fromkeys(BINARY, Thresholds()) | {"offensive": Thresholds(remove=0.9)}
+        curve = [
+            CurvePoint(false_alarms=rate, review=dict.fromkeys(BINARY, review))
+            for rate, review in ((0.01, 0.8), (0.1, 0.2))
+        ]
+        fields = {
+            "thresholds": dict.fromkeys(LANGUAGES, thresholds),
+            "curve": dict.fromkeys(LANGUAGES, curve),
+        }
+        self.manifest = Manifest(
+            name="named",
+            encoder=None,
+            tasks=(),
+            heads=HEADS,
+            languages=LANGUAGES,
+            max_tokens=1,
+            **fields | changes,
+        )
+        self.seen = []
+
+    def score(self, texts, languages):
+        self.seen += texts
+        rows = np.zeros((len(texts), self.manifest.width), np.float32)
+        rows[:, self.manifest.columns["category"].start] = 1
+        rows[:, self.manifest.binary_columns] = [[0.99 * (head in text) for head in BINARY] for text in texts]
+        rows[:, 0] += [0.4 * ("edgy" in text) for text in texts]
+        return Answer(rows, self.manifest)
+
+
+@pytest.mark.parametrize(
+    ("text", "action", "reasons"),
+    [
+        ("an insult", "remove", ["insult_above_review", "offensive_above_remove"]),
+        ("insult!", "review", ["insult_above_review", "offensive_above_remove", "mild_offence"]),
+        ("some profanity", "review", ["profanity_above_review", "offensive_above_remove", "mild_offence"]),
+        (
+            "insult profanity",
+            "remove",
+            ["insult_above_review", "profanity_above_review", "offensive_above_remove"],
+        ),
+    ],
+)
+def test_profanity_alone_or_one_word_is_not_removed(moderator_with, text, action, reasons):
+    [decision] = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate([text])
+    assert (decision.action, decision.reasons) == (action, reasons)
+
+
+def test_a_policy_can_still_remove_profanity(moderator_with):
+    moderator = moderator_with("thresholds.named.all.profanity.remove = 0.9", {"compact": NamedHeadScorer()})
+    assert moderator.moderate(["some profanity"])[0].action == "remove"
+
+
+def test_a_threat_goes_to_the_head_of_the_queue(moderator_with):
+    threat, hate, insult = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate(
+        ["threat", "hate", "insult"]
+    )
+    assert 3 >= threat.priority > hate.priority > insult.priority
+    assert threat.labels.threat and threat.labels.offensive and not threat.labels.hate
+
+
+@pytest.mark.parametrize(
+    ("policy", "action"),
+    [
+        ("false_alarms = 0.01", "allow"),
+        ("false_alarms = 0.06", "review"),
+        ("false_alarms = 0.06\nthresholds.named.all.offensive.review = 0.5", "allow"),
+    ],
+)
+def test_a_false_alarm_rate_moves_the_thresholds(moderator_with, policy, action):
+    assert moderator_with(policy, {"compact": NamedHeadScorer()}).moderate(["so edgy"])[0].action == action
+
+
+def test_a_rate_is_refused_for_a_model_without_a_curve(moderator_with):
+    with pytest.raises(GhirbalError, match="false_alarms"):
+        moderator_with("false_alarms = 0.01", {"compact": NamedHeadScorer(curve={})})
+
+
+@pytest.mark.parametrize(("as_written", "read"), [(False, "علي المايده"), (True, "على المائدة")])
+def test_each_model_gets_the_spelling_that_it_was_made_for(moderator_with, as_written, read):
+    scorer = NamedHeadScorer(normalisation=Normalisation(arabic_as_written=as_written))
+    moderator_with(scorers={"compact": scorer}).moderate(["عَلى المائدة"])
+    assert scorer.seen == [read]
