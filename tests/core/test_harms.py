@@ -76,6 +76,18 @@ def test_a_policy_can_still_remove_profanity(moderator_with):
     assert moderator.moderate(["some profanity"])[0].action == "remove"
 
 
+def test_raising_the_offensive_threshold_quietens_the_lesser_heads_but_not_threats(moderator_with):
+    policy = 'thresholds.named.all.offensive = { review = 0.999, remove = "off" }'
+    decisions = moderator_with(policy, {"compact": NamedHeadScorer()}).moderate(["an insult", "a threat"])
+    assert [each.action for each in decisions] == ["allow", "review"]
+
+
+@pytest.mark.parametrize("quoted", ["(({}))", "<<{}>>", "''{}''", "' {} '", '"{}"'])
+def test_swearing_while_reporting_abuse_is_not_removed(moderator_with, quoted):
+    text = f"profanity, he wrote {quoted.format('an insult')} to me"
+    assert moderator_with(scorers={"compact": NamedHeadScorer()}).moderate([text])[0].action == "review"
+
+
 def test_a_threat_goes_to_the_head_of_the_queue(moderator_with):
     threat, hate, insult = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate(
         ["threat", "hate", "insult"]

@@ -154,12 +154,14 @@ def test_rewriting_follows_the_posts_language():
 
 
 @pytest.mark.parametrize(
-    "text", ["(ノ益ಥ)ノ", "Bravo Мария Иванова", "Giovanna Esposito Della Valle Lombardi"]
+    "text", ["(ノ益ಥ)ノ", "Congratulations to Мария Иванова", "Giovanna Esposito Della Valle Lombardi"]
 )
 def test_a_name_or_an_emoticon_is_no_unsupported_language(text):
     assert unsupported_language(text) is None
 
 
-@pytest.mark.parametrize("text", ["ты дурак", "Дурак", "死ね", "hello иди отсюда"])
+@pytest.mark.parametrize(
+    "text", ["ты дурак", "Дурак", "死ね", "hello иди отсюда", "Иди Отсюда lol", "तू पागल है"]
+)
 def test_a_few_words_in_another_script_are_unsupported(text):
     assert unsupported_language(text)

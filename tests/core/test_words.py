@@ -13,7 +13,7 @@ from ghirbal.text.spelling import Speller
 from ghirbal.text.words import GAP, SPREAD, WordVectors
 
 STRENGTHS = {"moron": 2, "pig": 1, "shut up": 1, "غبي": 2, "خنزير": 1}
-KNOWN = [GAP, "what", "a", "you", "total", "together", "to", "get", "her", "moron", "عني", "غبي", "انت"]
+KNOWN = [GAP, "what", "a", "you", "total", "together", "to", "get", "her", "moron", "انت", "غبي", "عني"]
 SPELLER = Speller({word: rank for rank, word in enumerate(KNOWN)}, STRENGTHS)
 rng = np.random.default_rng(0)
 VECTORS = WordVectors(KNOWN, *(rng.integers(-5, 6, (rows, 32), np.int8) for rows in (len(KNOWN), 1024)))
@@ -58,6 +58,8 @@ def test_an_unknown_words_vector_is_the_same_in_any_batch(words):
         ("togetheryou", "togetheryou"),
         ("اٮٮ عٮى", "انت غبي"),
         ("عني", "عني"),
+        ("انت عني ڡي", "انت عني ڡي"),
+        ("thanks M***", "thanks m**"),
     ],
 )
 def test_a_disguise_is_undone_and_other_text_is_left(disguised, mended):

@@ -125,3 +125,16 @@ def test_a_refitted_vocabulary_merges_spellings_and_learns_emoji():
     assert refitted.token_to_id("▁unused") is None
     assert rows[refitted.token_to_id("▁dog")][4:6].tolist() == [0.5, 0.5]
     assert np.flatnonzero(rows[refitted.token_to_id("▁🐶")]).tolist() == [4, 5, 6]
+
+
+def test_a_recipe_written_for_the_first_release_means_what_it_did(tmp_path):
+    (path := tmp_path / "ours.toml").write_text(
+        'extends = "compact"\nencoder = "ours"\npromise.all.recall = 0.9'
+    )
+    recipe = load_recipe(str(path), assignments=["promise.all.budget=50"])
+    assert "ar" in recipe.encoder_languages
+    assert (
+        recipe.targets["all"].recall,
+        recipe.targets["all"].budget,
+        recipe.targets["all"].false_alarms,
+    ) == (0.9, 50, None)

@@ -1,5 +1,6 @@
 """A recipe: everything that decides a model, as a TOML file that may extend another."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from functools import reduce
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AliasChoices,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -69,6 +69,12 @@ class Targets(Part):
     wrongly_removed: Fraction = 0.005
     prevalence: Fraction = 0.02
     confidence: float = Field(0.9, ge=0.5, lt=1)
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if self.false_alarms and self.model_fields_set & {"recall", "offence_recall", "budget"}:
+            raise ValueError("give false_alarms, or recalls and a budget, but not both")
+        return self
 
 
 class Vectors(Part):
@@ -147,9 +153,7 @@ class Recipe(Part):
     sieve: bool = False
     # Text for the word vectors, the vocabulary and the student. Its labels, if it has any, are not used.
     unlabelled: dict[str, PositiveInt] = {}
-    targets: dict[Language | Literal["all"], Targets] = Field(
-        {}, validation_alias=AliasChoices("targets", "promise")
-    )
+    targets: dict[Language | Literal["all"], Targets] = {}
     # The papers' side measurements. Baselines turn them on too.
     study: bool = False
     baselines: tuple[Literal["naive-bayes", "svm", "random-forest", "logistic-regression"], ...] = ()
@@ -197,7 +201,7 @@ def load_recipe(
     name: str, overrides: dict[str, Any] | None = None, assignments: Sequence[str] = ()
 ) -> Recipe:
     """`name` is a bundled recipe or the path of a TOML file."""
-    keys = reduce(_assign, assignments, _read(name, Path(), ()) | (overrides or {}))
+    keys = reduce(_assign, assignments, _extended(_read(name, Path(), ()), overrides or {}))
     try:
         return Recipe.model_validate(keys)
     except ValidationError as error:
@@ -206,6 +210,7 @@ def load_recipe(
 
 def _assign(keys: dict[str, Any], assignment: str) -> dict[str, Any]:
     """Changes the key named and none beside it. It is blanked first, so that a table replaces a table."""
+    assignment = re.sub(r"^\s*promise\b", "targets", assignment)
     try:
         lines = [assignment.partition("=")[0] + "=0", assignment]
         return reduce(merge_tables, map(tomllib.loads, lines), keys)
@@ -224,7 +229,14 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
         raise GhirbalError(f"The recipe {path} extends itself.")
     keys = read_toml(path)
     base = keys.pop("extends", None)
-    inherited = _read(str(base), path.parent, (*seen, path)) if base else {}
+    return _extended(_read(str(base), path.parent, (*seen, path)) if base else {}, keys)
+
+
+def _extended(inherited: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
+    """Each key replaces the inherited one, but heads add up, and another encoder reads every language unless told."""
+    keys = {"targets" if key == "promise" else key: value for key, value in keys.items()}
     if isinstance(keys.get("heads"), dict):
         keys["heads"] = inherited.get("heads", {}) | keys["heads"]
+    if "encoder" in keys:
+        keys.setdefault("encoder_languages", LANGUAGES)
     return inherited | keys

@@ -12,7 +12,7 @@ import structlog
 import torch
 
 from ghirbal.models.format import folder as files
-from ghirbal.models.format.manifest import Aspect, Manifest
+from ghirbal.models.format.manifest import Aspect, Corpus, Manifest
 from ghirbal.schema import LANGUAGES
 from ghirbal.text.lexicon import Lexicon
 from ghirbal.text.ngrams import LinearModel
@@ -66,7 +66,7 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
         normalisation=recipe.normalisation,
         words=bool(recipe.words),
         ngrams=recipe.ngrams or recipe.sieve,
-        trained_on=posts.credits,
+        trained_on=posts.credits + _borrowed_credits(recipe),
     )
     record = {"recipe": recipe.model_dump(mode="json", exclude_defaults=True)}
     ngrams = {}
@@ -145,9 +145,18 @@ def add_word_network(
     export_words(network.network, recipe, inputs, stage / files.WORD_NETWORK)
 
 
+def _borrows_vectors(recipe: Recipe) -> bool:
+    """Good vectors take half a million posts, so a recipe with no unlabelled text uses the bundled ones."""
+    return bool(recipe.words) and not (recipe.unlabelled or recipe.licensed_only)
+
+
+def _borrowed_credits(recipe: Recipe) -> tuple[Corpus, ...]:
+    corpora = files.read_manifest(files.BUNDLED / "compact").trained_on if _borrows_vectors(recipe) else ()
+    return tuple(each.model_copy(update={"name": f"{each.name}, in the word vectors"}) for each in corpora)
+
+
 def word_vectors(recipe: Recipe, shape: Vectors, posts: Prepared, checkpoints: Path) -> WordVectors:
-    """Good vectors take half a million posts, so a recipe with no unlabelled text borrows the bundled ones."""
-    if not (recipe.unlabelled or recipe.licensed_only):
+    if _borrows_vectors(recipe):
         return files.read_words(files.BUNDLED / "compact" / files.WORDS)[0]
     from ghirbal_training.fit.vectors import fit_vectors
 

@@ -93,11 +93,8 @@ def _set_thresholds(folder: Path, dev: pd.DataFrame, targets: dict[Language, Tar
             labels = {head: each.label for head, each in outcome.thresholds.items()}
             curve[language] = tuple(point_at(rate, own, labels, scorer.manifest) for rate in CURVE_RATES)
             if rate := targets[language].false_alarms:
-                remove = (
-                    None
-                    if language == "und"
-                    else removal_threshold(all_harmless[all_harmless.language == language])
-                )
+                judged = all_harmless[(all_harmless.language == language) & (language != "und")]
+                remove = removal_threshold(judged, targets[language].wrongly_removed)
                 thresholds[language] = thresholds_at(
                     point_at(rate, own, labels, scorer.manifest), labels, remove
                 )

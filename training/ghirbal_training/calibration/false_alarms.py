@@ -16,7 +16,9 @@ EVERYDAY = ("random", "ordinary")
 _CANDIDATES = np.unique(expit(np.linspace(-6, 7, 800)).round(4))
 # A head that has a priority flags at a third of the odds, but never on a score that a moderator would call low.
 _PRIORITY_ODDS, _LEAST_PRIORITY_SCORE = 1 / 3, 0.2
-_EVERYDAY_REMOVED, _PICKED_REMOVED, _LEAST_REMOVE_SCORE = 0.001, 0.005, 0.95
+# Of random posts, only this part of the stated share may be wrongly removed.
+_EVERYDAY_SHARE = 0.2
+_LEAST_REMOVE_SCORE = 0.95
 
 
 def point_at(rate: float, harmless: pd.DataFrame, labels: dict[str, float], manifest: Manifest) -> CurvePoint:
@@ -37,14 +39,14 @@ def point_at(rate: float, harmless: pd.DataFrame, labels: dict[str, float], mani
     return CurvePoint(false_alarms=rate, review={head: float(each[chosen]) for head, each in reviews.items()})
 
 
-def removal_threshold(harmless: pd.DataFrame) -> float | None:
+def removal_threshold(harmless: pd.DataFrame, wrongly_removed: float) -> float | None:
     """`harmless` holds random posts, and posts that were picked for looking offensive. Few of either may go."""
     if len(harmless) < LEAST_HARMLESS:
         return None
     everyday = harmless.kind.isin(EVERYDAY)
     passed = [
         harmless.p_offensive[rows].quantile(1 - share, "higher") + 1e-4
-        for rows, share in ((everyday, _EVERYDAY_REMOVED), (~everyday, _PICKED_REMOVED))
+        for rows, share in ((everyday, wrongly_removed * _EVERYDAY_SHARE), (~everyday, wrongly_removed))
     ]
     threshold = round(float(np.nanmax([_LEAST_REMOVE_SCORE, *passed])), 4)
     return threshold if threshold < 1 else None

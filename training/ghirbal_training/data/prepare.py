@@ -68,6 +68,7 @@ def prepare(recipe: Recipe, data: Path) -> Prepared:
     train = as_harmless(_without_rude(_hate_as_offence(train)), recipe.declared_heads)
     dev = as_harmless(dev, recipe.declared_heads)
     extra = join([split(name, "train", most) for name, most in unlabelled.items()])
+    extra = extra[["raw", "text", "key", "corpus", "kind", "split", "weight", "language"]]
     credits = _credits(pd.concat([train, extra]).drop_duplicates(["corpus", "text"]))
 
     train, dev = _translate(train, recipe), _translate(dev, recipe)

@@ -18,7 +18,7 @@ UNSCORED_PRIORITY = 1.5
 LISTED_PRIORITY = 1.25
 
 Predictions = Mapping[Window, Sequence[Prediction | None]]
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w[\w*]*")
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +88,8 @@ class Assessment(NamedTuple):
 
     def is_mild(self, text: str) -> bool:
         """Whether only the offensive score asks for removal, of a single word or of no more than a mild harm."""
+        if self.action != "remove":
+            return False
         removing = [reason for reason in self.reasons if not reason.endswith("_above_review")]
         if not self.rules.mild_heads or removing != [f"{ROOT}_above_remove"]:
             return False
@@ -131,7 +133,7 @@ class Decider:
         )
         action: Action = worst.action if worst else "allow"
         reasons = list(worst.reasons) if worst else []
-        if action == "remove" and worst and worst.is_mild(post.text):
+        if worst and worst.is_mild(post.text):
             action, reasons = "review", [*reasons, "mild_offence"]
         if post.unquoted is not None and action != "allow" and self._unquoted(prepared, by_window) != action:
             # The writer may be reporting the abuse, or only dressing it up. A person can tell.
@@ -171,7 +173,9 @@ class Decider:
     def _unquoted(self, prepared: PreparedPost, by_window: Predictions) -> Action:
         """The action that the writer's own words call for."""
         predictions = [each for window in prepared.unquoted_windows for each in by_window[window] if each]
-        actions = [self._assess(each, prepared.window_count).action for each in predictions]
+        assessments = [self._assess(each, prepared.window_count) for each in predictions]
+        own_words = prepared.normalised.unquoted or ""
+        actions: list[Action] = ["review" if each.is_mild(own_words) else each.action for each in assessments]
         return max(actions, key=ACTIONS.index, default="allow")
 
     def _assess(self, prediction: Prediction, window_count: int) -> Assessment:

@@ -93,11 +93,16 @@ class Policy(Part):
                 f"The policy has thresholds for {', '.join(sorted(unknown))}, "
                 f"but the heads of {manifest.tag} are {', '.join(manifest.binary_heads)}."
             )
-        chosen = {}
+        lesser_heads = {head.name: head.parent for head in manifest.heads if not head.priority}
+        chosen: dict[str, Thresholds] = {}
         for head in manifest.binary_heads:
             values = manifest.thresholds.get(language, {}).get(head, Thresholds()).model_dump()
             if self.false_alarms:
                 values["review"] = _on_the_curve(manifest, language, head, self.false_alarms)
+            parent = lesser_heads.get(head)
+            if parent and any(table.get(parent, Override()).review for table in tables):
+                # Whoever raises a threshold means to see fewer posts, not the same ones under another head's name.
+                values["review"] = max(values["review"], chosen[parent].review)
             for table in tables:
                 values |= table.get(head, Override()).model_dump(exclude_none=True)
             chosen[head] = Thresholds(**values | ({"remove": None} if values["remove"] == "off" else {}))

@@ -26,6 +26,7 @@ PERSO_ARABIC_CODES = ("fa", "ur", "ps", "ku", "sd", "ug")
 _PERSO_ARABIC = re.compile("[\u0679-\u06d5]")
 _OTHER_LETTER = r"[^\x00-\u036f\u0600-\u08ff\u1d00-\u2bff\ufb50-\uff5e\U0001d400-\U0001ffff\W\d]"
 _OTHER_WORD = re.compile(_OTHER_LETTER * 2 + "+")
+_INDIC = re.compile("[\u0900-\u0dff]")
 _OTHER_PHRASE = re.compile(f"{_OTHER_LETTER}{{3}} ?{_OTHER_LETTER}{{3}}")
 # Any letter but those of plain Arabic.
 _MAY_BE_UNSUPPORTED = re.compile(r"[^\u0621-\u064a\W\d]")
@@ -83,8 +84,14 @@ def unsupported_language(tidied: str) -> str | None:
 
 def _has_other_script(text: str) -> bool:
     """Whether there are words in another script, beyond a name beside our own scripts or the letters of an emoticon."""
-    words = [word for word in _OTHER_WORD.findall(text) if _is_spelt_in_one_script(word)]
-    is_name = len(words) <= _NAME_WORDS and all(word.istitle() for word in words) and _OWN_SCRIPT.search(text)
+    # Indian scripts write vowels as marks, which would cut their words into single letters.
+    letters = _INDIC.sub(lambda mark: mark[0] * mark[0].isalpha(), text)
+    words = [word for word in _OTHER_WORD.findall(letters) if _is_spelt_in_one_script(word)]
+    is_name = (
+        len(words) <= _NAME_WORDS
+        and all(word.istitle() for word in words)
+        and len(_OWN_SCRIPT.findall(text)) > sum(map(len, words))
+    )
     return bool(words) and not is_name
 
 

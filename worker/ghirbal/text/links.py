@@ -11,7 +11,9 @@ _SITE = re.compile(r"(?:www\.)?[a-z0-9]+\.(?:[a-z]+/(?=.)|(?:com|net|org|[a-z]{2
 _SHORTENED = re.compile(r"t\.co/[A-Za-z0-9]{0,10}\.*")
 _RUN = re.compile(r"[^\W_]+")
 # Not an id: one case, or capitalised words joined, with no more digits than Arabizi has.
-_SPELT = re.compile(r"[^\x00-\x7f]+|[A-Z]+|[a-z]*+(?:[A-Z][a-z]{2,}+)*|(?:[a-z]*+[23579]){1,2}[a-z]{2,}")
+_SPELT = re.compile(
+    r"[A-Za-z]*+[^\x00-\x7f]\w*|[A-Z]+|[a-z]*+(?:[A-Z][a-z]{2,}+)*|(?:[a-z]*+[23579]){1,2}[a-z]{2,}"
+)
 _COLOUR = re.compile(r"#[0-9a-f]{3,8}\b", re.IGNORECASE)
 # The vocabulary of addresses, tags and styles. Any other word in them is read.
 _TECHNICAL = frozenset(

@@ -9,13 +9,23 @@ _BLOCK_EDGE = re.compile(f"([{BLOCK_START}{BLOCK_END}])")
 # Right-to-left writers use curly marks in either order. A single mark inside a word is an apostrophe.
 _QUOTATION = re.compile(
     r"""["“”„][^"“”„]++["“”]|«[^«»]++»|(?<![\w'])['‘](?=\w)(?:[^'‘’]|(?<=\w)['’](?=\w))++['’]"""
+    r"""|\(\([^()]++\)\)|<<[^<>]++>>|''[^']++''|(?<!\S)' [^']++(?<= )'(?!\w)"""
 )
 
 
 def without_quotations(text: str) -> str | None:
     """None if the text quotes nothing."""
     own = _outside_blocks(text) if BLOCK_START in text else text
-    if '"' in own or "'" in own or "«" in own or "”" in own or "“" in own or "‘" in own:
+    if (
+        '"' in own
+        or "'" in own
+        or "«" in own
+        or "”" in own
+        or "“" in own
+        or "‘" in own
+        or "((" in own
+        or "<<" in own
+    ):
         own = _QUOTATION.sub(" ", own)
     return None if own == text else own
 

@@ -9,8 +9,10 @@ from ghirbal.text.lexicon import STRONG
 
 _DOTLESS = re.compile("[ٮڡٯ]")
 _WITHOUT_DOTS = str.maketrans("بتثنيںجخذزشضظغفقٯ", "ٮٮٮٮٮٮححدرسصطعڡڡڡ")
+# ي is left out, because the normaliser also makes it of the dotless ى.
+_DOTTED = re.compile("[بتثنجخذزشضظغفق]")
 _ARABIC_WORD = re.compile("[\u0621-\u06d3]+")
-_MASKED = re.compile(r"(?<![\w*])\w++\*[\w*]*+")
+_MASKED = re.compile(r"(?<![\w*])[^\W\d]\w*+\*[\w*]*+")
 _JOINED = re.compile(r"[a-z](?<!\w.)[a-z]{8,39}\b")
 # Only words this common count as parts of a joined word, or any name would fall apart into some.
 _COMMON_WORDS = 6000
@@ -27,16 +29,26 @@ class Speller:
         if "*" in text:
             text = _MASKED.sub(self._unmask, text)
         if not text.isascii() and _DOTLESS.search(text):
-            text = _ARABIC_WORD.sub(
-                lambda word: self._dotted.get(word[0].translate(_WITHOUT_DOTS), word[0]), text
-            )
+            text = self._with_dots(text)
         return _JOINED.sub(self._split, text)
+
+    def _with_dots(self, text: str) -> str:
+        """In a text that has dots elsewhere, such as scripture, a word with no dotless letter is as it was meant."""
+        wholly_dotless = not _DOTTED.search(text)
+
+        def dotted(found: re.Match[str]) -> str:
+            word = found[0]
+            if _DOTTED.search(word) or not (wholly_dotless or _DOTLESS.search(word)):
+                return word
+            return self._dotted.get(word.translate(_WITHOUT_DOTS), word)
+
+        return _ARABIC_WORD.sub(dotted, text)
 
     @cached_property
     def _dotted(self) -> dict[str, str]:
-        """The commonest word of each shape. Whoever drops the dots is hiding something, so abuse counts more."""
+        """The commonest word of each shape. Whoever drops dots is hiding something, so abuse counts for more."""
         words = sorted(
-            self._rank, key=lambda word: self._rank[word] / 10 ** self._lexicon.get(word, 0), reverse=True
+            self._rank, key=lambda word: self._rank[word] / 2 ** self._lexicon.get(word, 0), reverse=True
         )
         return {word.translate(_WITHOUT_DOTS): word for word in words if not word.isascii()}
 
@@ -44,14 +56,15 @@ class Speller:
     def _terms_by_outline(self) -> dict[tuple[str, int], list[str]]:
         terms = defaultdict(list)
         for term in sorted(self._lexicon, key=lambda term: self._rank.get(term, len(self._rank))):
-            if term.isalnum():
+            if term.isalnum() and len(term) > 3:
                 terms[term[0], len(term)].append(term)
         return terms
 
     def _unmask(self, masked: re.Match[str]) -> str:
         """The normaliser has cut every run of stars down to two."""
         word = masked[0]
-        if word.endswith("*") and not word.endswith("**"):
+        # One letter and stars is as likely a grade or a hidden name, and one star at the end is a footnote's.
+        if len(word.replace("*", "")) < 2 or (word.endswith("*") and not word.endswith("**")):
             return word
         for stars in ("**", "***", "****") if "**" in word else ("**",):
             pattern = word.replace("**", stars, 1)
