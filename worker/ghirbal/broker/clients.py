@@ -32,7 +32,6 @@ class _ProducerClient(KafkaNetClient):
 
 def connect_consumer(settings: StreamSettings, **options: Any) -> KafkaConsumer:
     """In no group unless `options` name one. It commits only when told to, and skips aborted records."""
-    _probe(settings)
     ours = {
         "enable_auto_commit": False,
         "auto_offset_reset": "earliest",
@@ -59,7 +58,8 @@ def connect_producer(settings: StreamSettings, **options: Any) -> KafkaProducer:
 
 
 def connect_admin(settings: StreamSettings) -> KafkaAdminClient:
-    _probe(settings)
+    # An admin client that fails to connect leaves a thread behind, and a producer does not.
+    connect_producer(settings, enable_idempotence=False).close()
     return KafkaAdminClient(**_connection(settings))
 
 
@@ -95,11 +95,6 @@ def _translate(error: errors.KafkaError, settings: StreamSettings) -> BrokerErro
         f"Kafka at {settings.kafka_brokers} ({settings.kafka_security_protocol}) failed: {error}. "
         "Check GHIRBAL_KAFKA_BROKERS and the security settings." + sasl
     )
-
-
-def _probe(settings: StreamSettings) -> None:
-    """A consumer or admin client that fails to connect leaves a thread behind, and a producer does not."""
-    connect_producer(settings, enable_idempotence=False).close()
 
 
 def _connection(settings: StreamSettings) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Reader:
         self._positions: Positions = {}
         self._topics: set[str] = set()
         self._checked_at = 0.0
+        # First, because a consumer that fails to connect leaves a thread behind.
         self._admin = Admin(settings)
         try:
             self._cluster = f"{self._admin.cluster_id()}/" if group else ""

@@ -1,6 +1,7 @@
 """One server process: start it, wait until it answers, and stop or kill it."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Self
 from urllib.request import ProxyHandler, build_opener
@@ -17,11 +19,17 @@ from ghirbal.errors import GhirbalError
 HOST = "127.0.0.1"
 START_SECONDS = 240
 STOP_SECONDS = 20
+# Below those that the system gives to outgoing connections, which could take a port before its server starts.
+PORTS = range(20_000, 32_000)
+
+_ports = islice(cycle(PORTS), random.SystemRandom().randrange(len(PORTS)), None)
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
+    for port in islice(_ports, len(PORTS)):
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
+    raise GhirbalError(f"Cannot listen on {HOST} at any port from {PORTS[0]} to {PORTS[-1]}.")
 
 
 def http_ok(port: int, path: str) -> bool:

@@ -38,7 +38,8 @@ class BatchReader:
         self._undecoded: deque[Record] = deque()
         self._buffer: list[ParsedRecord] = []
         self._committed: Positions = {}
-        self._joined_at = self._moved_at = self._measured_at = time.monotonic()
+        self._joined_at: float | None = None
+        self._moved_at = self._measured_at = time.monotonic()
 
     def close(self) -> None:
         metrics.LAG.clear()
@@ -93,6 +94,7 @@ class BatchReader:
     def _wait_for_group(self) -> None:
         self._membership = None
         self._drop_read_ahead()
+        self._joined_at = self._joined_at or time.monotonic()
         # A sound join can take a whole session, while the group waits for a dead member.
         if time.monotonic() - self._joined_at > 1.5 * self._settings.kafka_session_seconds:
             raise BrokerError("joining the group never ended")
