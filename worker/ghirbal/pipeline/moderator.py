@@ -97,5 +97,6 @@ def decision_id(post_id: str, post: Post, model_fingerprint: str, policy_digest:
         f"Source(topic={source.topic!r}, partition={source.partition}, offset={source.offset}, "
         f"timestamp={source.timestamp!r})"
     )
-    identity = f"{post_id!r} {place} {model_fingerprint} {policy_digest} {post.text}"
-    return hashlib.sha256(identity.encode(errors="surrogatepass")).hexdigest()[:32]
+    # Encoded apart, since a joined copy of a very long text could take over 100 MB.
+    parts = (f"{post_id!r} {place} {model_fingerprint} {policy_digest}", str(post.text))
+    return hashlib.sha256(b" ".join([part.encode(errors="surrogatepass") for part in parts])).hexdigest()[:32]

@@ -36,8 +36,8 @@ def is_audited(decision: Decision, rate: float) -> bool:
 
 
 def fit_flag(flag: Flag, max_bytes: int) -> bytes:
-    value = flag.to_json()
-    if len(value) <= max_bytes:
+    # A text that cannot fit is not encoded whole: it may be tens of megabytes.
+    if len(flag.text or "") <= max_bytes and len(value := flag.to_json()) <= max_bytes:
         return value
     flag = flag.model_copy(update={"truncated": True, "text": flag.text and flag.text[:max_bytes]})
     if len(flag.model_copy(update={"text": ""}).to_json()) > max_bytes // 2:
