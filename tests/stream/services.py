@@ -70,7 +70,7 @@ class Registry(Service):
                 return 200, self._subjects[subject][int(version) - 1]
             case ["schemas", "ids", number] if 0 < int(number) <= len(self.schemas):
                 return 200, self.schemas[int(number) - 1]
-            case ["schemas", "ids", _]:
+            case ["schemas", "ids", number] if int(number) < 2**31:
                 return 404, {"error_code": 40403, "message": "Schema not found"}
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
 

@@ -3,7 +3,9 @@
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
+from io import BytesIO
 
+import fastavro
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from hypothesis import given
@@ -123,6 +125,39 @@ def test_what_cannot_be_read_is_a_dead_letter_that_says_why(registry, entry, bod
     entry = entry if "schema" in entry else {"schema": json.dumps(entry)}
     error = decode(registry, registered(registry, body, **entry)).error
     assert error.cause == cause and "secret" not in str(error)
+
+
+def test_an_id_that_no_registry_can_have_is_unknown_without_asking(registry):
+    requests = registry.requests
+    for schema_id in (2**31, 2**32 - 1):
+        assert decode(registry, b"\0" + schema_id.to_bytes(4) + b"text").error.cause == "unknown_schema"
+    assert registry.requests == requests
+
+
+@pytest.mark.parametrize(
+    ("kind", "logical", "raw", "kept"),
+    [
+        ("long", {"logicalType": "timestamp-micros"}, 2**63 - 1, 2**63 - 1),
+        ("int", {"logicalType": "date"}, -(2**31), -(2**31)),
+        ("int", {"logicalType": "date"}, 1, "1970-01-02"),
+        ("int", {"logicalType": "time-millis"}, 86_400_000, 86_400_000),
+        ("string", {"logicalType": "uuid"}, "", ""),
+        ("long", {"logicalType": "of-the-future"}, 7, 7),
+        ("bytes", {"logicalType": "decimal", "precision": 2, "scale": 2}, b"\xfb\x2e", "-12.34"),
+        ("bytes", {"logicalType": "decimal", "precision": 10**9, "scale": 10**9}, b"\1", "01"),
+        ("bytes", {"logicalType": "decimal", "precision": 9}, b"\1" * 10**6, "01" * 10**6),
+    ],
+    ids=lambda it: str(it)[:20],
+)
+def test_no_value_of_a_logical_type_costs_a_post(registry, kind, logical, raw, kept):
+    def schema(more):
+        return record_type(text="string", meta=record_type("Meta", odd=["null", {"type": kind} | more]))
+
+    fastavro.schemaless_writer(body := BytesIO(), schema({}), {"text": RUDE, "meta": {"odd": raw}})
+    value = registered(registry, body.getvalue(), schema=json.dumps(schema(logical)))
+    assert decode(registry, value).post.text == RUDE
+    found = decode(registry, value, passthrough_fields=["meta", "meta.odd"]).post
+    assert found.passthrough == {"meta": {"odd": kept}, "meta.odd": kept}
 
 
 def test_any_bytes_give_a_post_or_a_dead_letter(registry):

@@ -70,11 +70,7 @@ def post_from_object(value: object, settings: Settings, source: Source | None = 
         raise BadRecordError("missing_text", f"the record has no field '{settings.text_field}'")
     if text is not None and not isinstance(text, str):
         raise BadRecordError("text_not_string", f"the field '{settings.text_field}' is not a string or null")
-    passthrough = {
-        path: found
-        for path in settings.passthrough_fields
-        if (found := find_field(value, path)) is not _ABSENT
-    }
+    passthrough = pick_fields(value, settings.passthrough_fields)
     if passthrough:
         _refuse_deep(passthrough)
         passthrough = _mend(passthrough)
@@ -136,6 +132,16 @@ def find_field(value: Any, path: str) -> Any:
         key, dot, path = path.partition(".")
         value = value.get(key) if dot else None
     return _ABSENT
+
+
+def pick_fields(value: object, paths: list[str]) -> dict[str, Any]:
+    return {path: found for path in paths if (found := find_field(value, path)) is not _ABSENT}
+
+
+def post_fields(settings: Settings) -> list[str]:
+    """The paths of all that a post takes from a record."""
+    named = [settings.text_field, settings.id_field, settings.author_field]
+    return [*named, "created_at", *settings.passthrough_fields]
 
 
 def _optional(value: object) -> str | None:

@@ -1,7 +1,6 @@
 """Turns records in a Confluent-style schema registry's format into JSON."""
 
 import time
-from decimal import Decimal
 from io import BytesIO
 from typing import Any
 from urllib.parse import quote
@@ -11,12 +10,16 @@ import orjson
 
 from ghirbal.broker.http import request_json
 from ghirbal.errors import BadRecordError, GhirbalError, RegistryUnavailableError
-from ghirbal.settings.stream import StreamSettings
+from ghirbal.pipeline.parse import pick_fields, post_fields
+from ghirbal.settings import Settings
+from ghirbal.stream.logical_types import Deferred, load_schema
 
 # A zero, then the schema's id.
 PREFIX_BYTES = 5
 # One byte of Avro can be a whole object, so the limit is lower than JSON's.
 MAX_AVRO_BYTES = 2**20
+# A registry's ids are signed, and it answers a larger one as it does a wrong address.
+MAX_SCHEMA_ID = 2**31 - 1
 MAX_REFERENCES = 100
 MAX_REFUSALS = 10_000
 # A registry's replica may learn of a schema a moment after the producer has used it.
@@ -28,7 +31,8 @@ NOT_FOUND = (40401, 40402, 40403)
 class AvroReader:
     """Each record is read with the schema that wrote it, so any change of schema is followed."""
 
-    def __init__(self, settings: StreamSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._paths = [*post_fields(settings), "op"]
         self._settings = settings
         self._url = str(settings.schema_registry_url).rstrip("/")
         # None stands for a JSON Schema, whose records are JSON already.
@@ -36,6 +40,7 @@ class AvroReader:
         self._refusals: dict[int, tuple[float, str, str]] = {}
 
     def to_json(self, record: bytes) -> bytes:
+        """Of Avro, only the fields that a post or a Debezium event needs."""
         if len(record) < PREFIX_BYTES:
             raise BadRecordError("invalid_avro", "the record is too short to name a schema")
         schema_id = int.from_bytes(record[1:PREFIX_BYTES])
@@ -49,11 +54,17 @@ class AvroReader:
         try:
             value = fastavro.schemaless_reader(body, schema, None, handle_unicode_errors="replace")
             if not body.read(1):
-                return orjson.dumps(value, _plain)
+                return orjson.dumps(self._kept(value), _plain)
         # fastavro has no one error for bad input, and its messages may quote the record.
         except Exception:
             pass
         raise BadRecordError("invalid_avro", f"the record cannot be read with schema {schema_id}")
+
+    def _kept(self, value: object) -> object:
+        if not isinstance(value, dict):
+            return None if value is None else ""
+        rows = {name: self._kept(value[name]) for name in ("payload", "before", "after") if name in value}
+        return rows | pick_fields(value, self._paths)
 
     def _schema(self, schema_id: int) -> Any:
         if schema_id not in self._schemas:
@@ -70,6 +81,8 @@ class AvroReader:
         return self._schemas[schema_id]
 
     def _load(self, schema_id: int) -> Any:
+        if schema_id > MAX_SCHEMA_ID:
+            raise BadRecordError("unknown_schema", f"no schema registry has an id as large as {schema_id}")
         entry = self._get(f"/schemas/ids/{schema_id}")
         kind = entry.get("schemaType", "AVRO")
         if kind == "JSON":
@@ -98,7 +111,7 @@ class AvroReader:
                 if len(seen) > MAX_REFERENCES:
                     raise ValueError(f"it refers to over {MAX_REFERENCES} others")
                 self._parse(self._get(path), named, seen)
-        return fastavro.parse_schema(orjson.loads(entry["schema"]), named)
+        return fastavro.parse_schema(load_schema(entry["schema"]), named)
 
     def _get(self, path: str) -> dict[str, Any]:
         user, password = self._settings.schema_registry_username, self._settings.schema_registry_password
@@ -146,7 +159,7 @@ def _takes_bytes(schema: Any, named: dict[str, Any], known: dict[str, bool]) -> 
     return schema["type"] != "null" and schema.get("size") != 0
 
 
-def _plain(value: object) -> str:
+def _plain(value: object) -> object:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return format(value, "f") if isinstance(value, Decimal) else str(value)
+    return value.converted() if isinstance(value, Deferred) else str(value)
