@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 from pydantic import SecretStr
 
@@ -78,7 +78,7 @@ def backlog(settings):
     """How many offsets of the posts topic the group has not committed."""
     consumer, topic = _consumer(settings, settings.kafka_group), settings.posts_topic
     numbers = consumer.list_topics(topic, PATIENCE_SECONDS).topics[topic].partitions
-    commits = consumer.committed([TopicPartition(topic, number) for number in numbers], PATIENCE_SECONDS)
+    commits = eventually(lambda: _commits(consumer, [TopicPartition(topic, number) for number in numbers]))
     ends = [consumer.get_watermark_offsets(commit, PATIENCE_SECONDS)[1] for commit in commits]
     consumer.close()
     return sum(abs(end - max(0, commit.offset)) for commit, end in zip(commits, ends, strict=True))
@@ -125,6 +125,16 @@ def environment(settings):
 def ghirbal(settings, *arguments):
     command = [sys.executable, "-m", "ghirbal", *map(str, arguments)]
     return subprocess.run(command, env=environment(settings), capture_output=True, text=True, timeout=300)
+
+
+def _commits(consumer, partitions):
+    """None while the group has no coordinator, as on a fresh broker."""
+    try:
+        return consumer.committed(partitions, PATIENCE_SECONDS)
+    except KafkaException as error:
+        if "COORD" not in error.args[0].name():
+            raise
+        return None
 
 
 def _client(settings):
