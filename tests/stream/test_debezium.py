@@ -11,6 +11,7 @@ from ghirbal.broker.records import Record
 from ghirbal.stream.debezium import UNAVAILABLE
 from ghirbal.stream.decode import Decoder
 from ghirbal.stream.publish import post_record
+from ghirbal.stream.replay import replay_dead_letters
 from tests.stream.peers import KIND, RUDE, backlog, change, configure, judged, post, read, read_json, send
 
 COLUMNS = {"posts_envelope": "debezium", "text_field": "body", "id_field": "pk", "author_field": "user_id"}
@@ -39,6 +40,8 @@ def test_only_a_new_text_is_judged(wrapped):
         (("u", None, row("first")), "first"),
         (("u", None, row("first", pk=4)), "first"),
         (("u", {"pk": 5, "body": None}, row(None, pk=5)), None),
+        (("c", None, row(UNAVAILABLE, pk=7)), "text_unavailable"),
+        (("r", None, row(UNAVAILABLE, pk=8)), "text_unavailable"),
         (("t", None, None), "not_a_row"),
         (("x", None, row("unknown")), "not_a_change_event"),
         (("c", None, "a document"), "not_a_change_event"),
@@ -100,6 +103,33 @@ def test_a_deletion_becomes_an_event_and_its_text_goes_nowhere(stream_settings, 
     assert RUDE not in str(events) and judged(stream_settings) == []
     [letter] = read(stream_settings, stream_settings.dlq_topic)
     assert (letter.value(), dict(letter.headers())["ghirbal.cause"]) == (b"", b"delete_without_id")
+
+
+@pytest.mark.parametrize(
+    ("pk", "key", "deleted"),
+    [
+        (0, b'{"serial": 9}', None),
+        ("", b'{"serial": 9}', None),
+        (0, None, None),
+        (0, b'{"pk": 0}', "0"),
+        (0, b'{"schema": {}, "payload": {"pk": 0}}', "0"),
+        (5, b'{"serial": 9}', "5"),
+    ],
+)
+def test_a_filler_for_the_id_deletes_no_post(pk, key, deleted):
+    found = Decoder(Settings(**COLUMNS)).decode(Record("posts", key, change("d", row("", pk), None)))
+    assert (found.event.post_id if found.event else found.error.cause) == (deleted or "delete_without_id")
+
+
+def test_letters_without_their_whole_value_keep_their_cause_in_a_replay(
+    stream_settings, start_worker, moderator
+):
+    configure(stream_settings, stream_settings.dlq_topic, "max.message.bytes", 5000)
+    send(stream_settings, [change("d", {"body": RUDE}, None), change("c", None, {"other": KIND * 1000})])
+    start_worker(**COLUMNS).catch_up().stop()
+    for _ in range(2):
+        outcome = replay_dead_letters(stream_settings.model_copy(update=COLUMNS), moderator)
+        assert outcome == (0, {"delete_without_id": 1, "missing_text": 1})
 
 
 def test_a_deletion_that_kafka_refuses_is_not_committed_past(stream_settings, start_worker):

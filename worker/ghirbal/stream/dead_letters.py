@@ -10,6 +10,8 @@ from ghirbal.stream.batch import Batch
 PREFIX = "ghirbal."
 TRUNCATED = PREFIX + "truncated"
 SHORT_KEY_BYTES = 256
+# The cause of the one letter that is written without its value.
+DELETE_WITHOUT_ID = "delete_without_id"
 
 SAMPLE_RECORDS = 100
 NEARLY_ALL = 0.95
@@ -44,6 +46,15 @@ def original_record(letter: Record) -> Record:
         return Record(headers[PREFIX + "topic"].decode(), letter.key, letter.value, letter.headers, *place)
     except (KeyError, ValueError):
         return letter
+
+
+def lasting_error(letter: Record) -> BadRecordError | None:
+    """The first error of a letter that lacks its record's value, or part of it, and so can never be judged."""
+    facts = {name: content.decode(errors="replace") for name, content in letter.headers}
+    cause, length = facts.get(PREFIX + "cause"), str(len(letter.value or b""))
+    if cause and (cause == DELETE_WITHOUT_ID or facts.get(TRUNCATED, length) != length):
+        return BadRecordError(cause, facts.get(PREFIX + "error", ""))
+    return None
 
 
 class DeadLetterWatch:

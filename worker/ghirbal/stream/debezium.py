@@ -3,11 +3,13 @@
 from typing import Any, NamedTuple
 
 from ghirbal.errors import BadRecordError
-from ghirbal.pipeline.parse import find_field, load_bounded, load_record, loses_digits
+from ghirbal.pipeline.parse import find_field, id_in, load_bounded, load_record, loses_digits
 from ghirbal.settings import Settings
 
 # PostgreSQL leaves a long value out of an update that did not change it.
 UNAVAILABLE = "__debezium_unavailable_value"
+# In a deleted row, PostgreSQL sends only the key, and Debezium fills other required numbers with zero.
+FILLER_ID = "0"
 ROW_OF_OPERATION = {"c": "after", "r": "after", "u": "after", "d": "before"}
 # A truncated table, and a logical decoding message.
 OTHER_OPERATIONS = ("t", "m")
@@ -27,6 +29,11 @@ def read_change(record: bytes, settings: Settings) -> Change | None:
     if change and loses_digits(change.row, settings):
         return _change_in(load_record(record, exact=True), settings)
     return change
+
+
+def id_in_key(key: bytes, settings: Settings) -> str | None:
+    columns = load_bounded(key)
+    return id_in(columns, settings) or id_in(find_field(columns, "payload"), settings)
 
 
 def looks_like_change(record: bytes) -> bool:

@@ -1,6 +1,7 @@
 """Finds what a record of the posts topic holds, in whichever format the platform writes."""
 
 from collections import OrderedDict
+from contextlib import suppress
 from functools import lru_cache
 
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from ghirbal.schema import Event, Post, Source, timestamp
 from ghirbal.settings import Settings
 from ghirbal.stream import debezium
 from ghirbal.stream.batch import ParsedRecord
+from ghirbal.stream.dead_letters import DELETE_WITHOUT_ID
 
 YEAR_9999_MS = 253_370_764_800_000
 REMEMBERED_POSTS = 100_000
@@ -43,8 +45,7 @@ class Decoder:
             return ParsedRecord(record, skipped="tombstone")
         source = Source(record.topic, record.partition, record.offset, _time_of(record.timestamp))
         try:
-            if self._avro and value.startswith(b"\0"):
-                value = self._avro.to_json(value)
+            value = self._as_json(value)
             if self._settings.posts_envelope == "debezium":
                 return self._decode_change(record, value, source)
             return _with_post(record, parse_post(value, self._settings, source))
@@ -54,6 +55,9 @@ class Decoder:
                 record, error=BadRecordError(error.cause, f"{error}{self._hint(error, value)}")
             )
 
+    def _as_json(self, content: bytes) -> bytes:
+        return self._avro.to_json(content) if self._avro and content.startswith(b"\0") else content
+
     def _decode_change(self, record: Record, value: bytes, source: Source) -> ParsedRecord:
         change = debezium.read_change(value, self._settings)
         if change is None:
@@ -61,12 +65,21 @@ class Decoder:
         if change.operation in debezium.OTHER_OPERATIONS:
             return ParsedRecord(record, skipped="not_a_row")
         if change.operation == "d":
-            return self._deletion(record, id_in(change.row, self._settings), source)
+            return self._deletion(record, self._deleted_id(record, change.row), source)
         post = post_from_object(change.row, self._settings, source)
+        if post.text == debezium.UNAVAILABLE and change.operation != "u":
+            raise BadRecordError("text_unavailable", "the new row has Debezium's placeholder for its text")
         seen = post.id is not None and self._remember(post)
         if change.operation == "u" and (change.same_text or seen):
             return ParsedRecord(record, skipped="text_unchanged")
         return _with_post(record, post)
+
+    def _deleted_id(self, record: Record, row: object) -> str | None:
+        if (post_id := id_in(row, self._settings)) != debezium.FILLER_ID:
+            return post_id
+        with suppress(BadRecordError):
+            return debezium.id_in_key(self._as_json(record.key or b""), self._settings)
+        return None
 
     def _deletion(self, record: Record, post_id: str | None, source: Source) -> ParsedRecord:
         self._text_hashes.pop(hash(post_id), None)
@@ -75,9 +88,7 @@ class Decoder:
         except ValidationError:
             message = f"the deleted row has no id in '{self._settings.id_field}'"
             # Somebody must hear of a deletion that cannot be carried out, but its text must not be kept.
-            return ParsedRecord(
-                record._replace(value=b""), error=BadRecordError("delete_without_id", message)
-            )
+            return ParsedRecord(record._replace(value=b""), error=BadRecordError(DELETE_WITHOUT_ID, message))
 
     def _remember(self, post: Post) -> bool:
         """Whether the post had the same text when it last came."""

@@ -8,8 +8,8 @@ from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import positions_after
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
-from ghirbal.stream.batch import Batch
-from ghirbal.stream.dead_letters import original_record
+from ghirbal.stream.batch import Batch, ParsedRecord
+from ghirbal.stream.dead_letters import lasting_error, original_record
 from ghirbal.stream.decode import Decoder
 from ghirbal.stream.deliver import BatchWriter
 from ghirbal.stream.topics import TopicLimits, check_topics
@@ -32,7 +32,10 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
         starts = reader.beginnings(partitions) | reader.committed(partitions)
         # The ends are fixed now, or letters that go back would be read again.
         for letters in filter(None, reader.read_between(starts, reader.ends(partitions))):
-            records = [decoder.decode(original_record(letter)) for letter in letters]
+            records = [
+                ParsedRecord(each, error=error) if (error := lasting_error(each)) else decoder.decode(each)
+                for each in map(original_record, letters)
+            ]
             batch = Batch(records, positions_after(letters), reader.membership)
             writer.deliver(batch, moderator.moderate(batch.posts))
             judged += len(batch.posts)
