@@ -1,4 +1,4 @@
-"""Keeps the queue in step with `flags`, `audit` and `reviews`.
+"""Keeps the queue in step with the topics, and gives each copy of a post the verdict on its card.
 
 The offsets live in Redis beside the queue, so an empty Redis is refilled from the start of the topics.
 One console at a time feeds a queue; the others wait for its lease to end.
@@ -10,16 +10,20 @@ import uuid
 from contextlib import closing, suppress
 
 import structlog
-from redis import RedisError
+from redis import OutOfMemoryError, RedisError
 
+from ghirbal.broker.admin import Admin
 from ghirbal.broker.errors import BrokerError, RecreatedError
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
+from ghirbal.console.entries import Input
+from ghirbal.console.events import items_and_deletions, read_events
 from ghirbal.console.problem import Problem
-from ghirbal.console.queue import Queue
-from ghirbal.console.records import Review, validated
+from ghirbal.console.queue import BATCH, Progress, Queue
+from ghirbal.console.records import Item, Review, validated
 from ghirbal.console.verdicts import Verdicts
-from ghirbal.schema import Flag
+from ghirbal.pipeline.moderator import Moderator
+from ghirbal.schema import DecisionSummary
 from ghirbal.settings import Settings
 
 log = structlog.get_logger(__name__)
@@ -32,14 +36,18 @@ class _LeaseLost(Exception):
 
 
 class Feed(threading.Thread):
-    def __init__(self, queue: Queue, verdicts: Verdicts, settings: Settings) -> None:
+    """`unreadable` names the topics that the queue works without, and that are missing or forbidden."""
+
+    def __init__(self, queue: Queue, verdicts: Verdicts, moderator: Moderator, settings: Settings) -> None:
         super().__init__(name="feed", daemon=True)
         self.problem: Problem | None = Problem("connecting", brokers=settings.kafka_brokers)
-        self.unread = 0
+        self.unreadable: list[Problem] = []
         self._queue = queue
         self._verdicts = verdicts
+        self._moderator = moderator
         self._settings = settings
         self._lease = ""
+        self._progress: Progress | None = None
         self._stopping = threading.Event()
 
     def stop(self) -> None:
@@ -50,12 +58,14 @@ class Feed(threading.Thread):
         while not self._stopping.is_set():
             try:
                 self._queue.refuse_eviction()
-                with closing(Reader(self._settings)) as reader:
-                    self._follow(reader)
+                with closing(Admin(self._settings)) as admin, closing(Reader(self._settings)) as reader:
+                    self._follow(admin, reader)
             except (_LeaseLost, RecreatedError):
                 log.info("reading on from the offsets that Redis has")
             except Problem as problem:
                 self._report(problem, problem)
+            except OutOfMemoryError as error:
+                self._report(Problem("redis_full"), error)
             except RedisError as error:
                 self._report(Problem("redis_down"), error)
             except BrokerError as error:
@@ -64,72 +74,112 @@ class Feed(threading.Thread):
                 self._report(Problem("feed_failed"), error)
             with suppress(RedisError):
                 self._queue.resign(self._lease)
-            self._lease = ""
+            self._lease, self._progress = "", None
             self._stopping.wait(RETRY_SECONDS)
 
-    def _follow(self, reader: Reader) -> None:
-        settings = self._settings
-        for topic in (settings.flags_topic, settings.reviews_topic):
-            if not reader.partitions(topic):
-                raise Problem("topic_missing", topic=topic)
-        topics = (settings.flags_topic, settings.audit_topic, settings.reviews_topic)
-        followed = reader.partitions(*topics)
+    def _follow(self, admin: Admin, reader: Reader) -> None:
+        followed = self._readable(admin, reader)
         while not self._store(reader, []):
             self.problem = None
             if self._stopping.wait(RETRY_SECONDS):
                 return
-        self.problem = None
+        ends, starts = reader.ends(followed), self._starts(reader, followed)
+        self._progress = Progress(False, _distance(starts, ends))
 
-        # Reviews come first, or a rebuild would offer posts that already have a verdict.
-        reviews = [each for each in followed if each.topic == settings.reviews_topic]
-        for batch in reader.read_between(self._starts(reader, reviews), reader.ends(reviews)):
-            self._store(reader, batch)
+        # These come first, or a rebuild would offer posts that have a verdict or are deleted.
+        for topic in (self._settings.reviews_topic, self._settings.events_topic):
+            own = {each: start for each, start in starts.items() if each.topic == topic}
+            for batch in reader.read_between(own, ends):
+                self._store(reader, batch)
+            starts |= {each: max(start, ends[each]) for each, start in own.items()}
+            self._finish_work(reader)
 
-        reader.assign(self._starts(reader, followed))
+        reader.assign(starts)
         survey_at = 0.0
         while not self._stopping.is_set():
             if time.monotonic() > survey_at:
-                ends = reader.ends(followed)
-                self.unread = sum(max(0, ends[each] - at) for each, at in reader.positions(followed).items())
-                if reader.partitions(*topics) != followed:
+                if self._readable(admin, reader) != followed:
                     return
+                self._queue.drop_older_formats()
+                self._progress = self._progress._replace(
+                    unread=_distance(reader.positions(followed), reader.ends(followed))
+                )
                 survey_at = time.monotonic() + SURVEY_SECONDS
-            if pending := self._queue.pending():
-                self._verdicts.publish(pending)
-            self._store(reader, reader.poll())
+            batch = reader.poll(max_records=BATCH)
+            if not self._progress.ready and not _distance(reader.positions(followed), ends):
+                self._progress = self._progress._replace(ready=True)
+            self._store(reader, batch)
+            self.problem = None
+            self._finish_work(reader)
+
+    def _readable(self, admin: Admin, reader: Reader) -> list[Partition]:
+        settings = self._settings
+        required = (settings.flags_topic, settings.reviews_topic)
+        optional = {settings.decisions_topic: "no_decisions", settings.events_topic: "no_events"}
+        permissions = admin.permissions([*required, *optional, settings.audit_topic])
+        readable = sorted(topic for topic, granted in permissions.items() if "READ" in granted)
+        for topic in required:
+            if topic not in readable:
+                raise Problem("topic_missing", topic=topic)
+        self.unreadable = [Problem(key, topic=it) for it, key in optional.items() if it not in readable]
+        return reader.partitions(*readable)
 
     def _starts(self, reader: Reader, wanted: list[Partition]) -> Positions:
-        """Nothing older than the queue keeps is read, however long the topics keep it."""
-        stored, ends = self._queue.offsets(), reader.ends(wanted)
-        starts = reader.positions_at(wanted, time.time() - self._queue.keep_seconds)
-        for each, oldest in starts.items():
+        """Reviews and decisions that are too old to matter are not read, however long the topics keep them."""
+        stored, ends, starts = self._queue.offsets(), reader.ends(wanted), reader.beginnings(wanted)
+        ages = {
+            self._settings.reviews_topic: self._queue.keep_reviews_seconds,
+            self._settings.decisions_topic: self._queue.keep_seconds,
+        }
+        for each in wanted:
             # Where brokers give no topic ids, an offset past the end still shows a recreated topic.
-            if oldest < stored.get(_name(reader, each), 0) <= ends[each]:
+            if starts[each] <= stored.get(_name(reader, each), -1) <= ends[each]:
                 starts[each] = stored[_name(reader, each)]
+            elif each.topic in ages:
+                starts |= reader.positions_at([each], time.time() - ages[each.topic])
         return starts
 
-    def _store(self, reader: Reader, batch: list[Record]) -> bool:
+    def _finish_work(self, reader: Reader) -> None:
+        while self._queue.has_work() and not self._stopping.is_set():
+            if reviews := self._queue.pending():
+                self._verdicts.publish(reviews)
+            self._store(reader, [], reviews)
+
+    def _store(self, reader: Reader, batch: list[Record], published: list[Review] | None = None) -> bool:
         """False while another console has the lease."""
-        reviews_topic = self._settings.reviews_topic
-        records: list[Flag | Review] = [
-            *validated((each for each in batch if each.topic == reviews_topic), Review),
-            *validated((each for each in batch if each.topic != reviews_topic), Flag),
-        ]
         offsets = {_name(reader, each): offset for each, offset in positions_after(batch).items()}
-        next_lease = uuid.uuid4().hex
-        if self._queue.feed(self._lease, next_lease, records, offsets):
+        if self._progress:
+            self._progress = self._progress._replace(unread=max(0, self._progress.unread - len(batch)))
+        records, next_lease = [*self._read(batch), *(published or [])], uuid.uuid4().hex
+        if self._queue.feed(self._lease, next_lease, records, offsets, self._progress):
             self._lease = next_lease
-            self.unread = max(0, self.unread - len(batch))
         elif self._lease:
             raise _LeaseLost
+        if batch and self.problem and self.problem.key != "redis_full":
+            self.problem = None
         return bool(self._lease)
+
+    def _read(self, batch: list[Record]) -> list[Input]:
+        def of(*topics: str) -> list[Record]:
+            return [each for each in batch if each.topic in topics]
+
+        settings = self._settings
+        events = list(read_events(of(settings.events_topic)))
+        return [
+            *validated(of(settings.reviews_topic), Review),
+            *validated(of(settings.flags_topic, settings.audit_topic), Item),
+            *validated(of(settings.decisions_topic), DecisionSummary),
+            *(items_and_deletions(events, self._moderator) if events else []),
+        ]
 
     def _report(self, problem: Problem, error: Exception) -> None:
         if self.problem is None or self.problem.key != problem.key:
-            log.warning(
-                "the queue is not being fed", problem=problem.key, error=repr(error), **problem.values
-            )
+            log.warning("the queue is not being fed", problem=problem.key, error=repr(error), **problem.values)
         self.problem = problem
+
+
+def _distance(positions: Positions, ends: Positions) -> int:
+    return sum(max(0, ends[each] - position) for each, position in positions.items())
 
 
 def _name(reader: Reader, partition: Partition) -> str:

@@ -1,24 +1,30 @@
--- The review queue. Each call is atomic, and flags and reviews give the same queue in any order,
--- so replaying the topics rebuilds it. Times are in milliseconds.
+-- The review queue's state, which claims.lua hands out. Each call is atomic, and the records of the topics
+-- give the same state in any order, so replaying them rebuilds it. Times are in milliseconds.
 --
---   flag:DECISION    hash    a flag with its text, its card and its bucket
---   review:DECISION  hash    the latest review of a decision
---   post:KIND:ID     string  which decision is about the latest version of a post
---   copies:CARD      zset    the decisions that share a text, by time
---   verdict:CARD      hash    the latest review of any of them
---   bucket:BUCKET        zset    the waiting cards of one kind, language, category and action, by rank
---   buckets, placed            the buckets in use (set), and each waiting card's bucket (hash)
---   waiting:KIND     zset    the waiting cards, by the time of their oldest unreviewed flag
---   pending             set     decisions that may lack a review of their card's verdict
---   claim:CARD, viewer:VIEWER, skipped:VIEWER   who is looking at what; these expire
---   hour:HOUR        hash    counts for the overview
---   lease, offsets           which console feeds the queue, and how far it has read
+-- An item is a flag, an audit sample, a report or an appeal. A card is the items that share a text and
+-- have no verdict. A verdict is known by the item that its moderator saw.
+--
+--   item:ID          hash  its card, post and summary; its `record` has the text, until an edit or deletion
+--   review:ID        hash  the item's latest review
+--   verdict:ID       hash  the latest verdict of a moderator who saw that item
+--   judged:ID        zset  the items on which that verdict stands, by the time of their review
+--   open:CARD        zset  the items on which none stands, by their time
+--   latest:CARD      hash  the latest verdict on the card's text, which covers its open items for a day
+--   pending          set   the keys `open:` and `judged:` whose items may lack a review of their verdict
+--   post:ID          hash  its latest `version`, whether `removed` or `deleted`, and its verdict of each kind
+--   items:POST       set   the post's items
+--   author:KIND:ID   zset  the author's items, by their time
+--   erased:AUTHOR          when the author was erased; the zset `erasing` has the items still to check
+--   bucket:NAME      zset  the waiting cards that one choice of filters finds, by rank; `sizes` counts them
+--   placed           hash  each waiting card's buckets, and the item that it shows
+--   waiting          zset  the waiting cards, by the time of that item; `waiting:audit` for samples
+--   hour:HOUR        hash  counts for the overview
+--   lease, offsets, progress   which console feeds the queue, and how far it has read
 
 local prefix, args = KEYS[1], cjson.decode(ARGV[2])
 local now, keep, batch = args.now, args.keep, args.batch
 local HOUR = 3600000
--- A raid outlasts its first verdict, but a mistake about a common text must not stand for ever.
-local VERDICT_COVERS = 24 * HOUR
+local operations, changed_cards = {}, {}
 
 local function call(command, key, ...)
   return redis.call(command, prefix .. key, ...)
@@ -27,13 +33,16 @@ end
 local function read(key)
   local flat, found = call('HGETALL', key), {}
   for i = 1, #flat, 2 do found[flat[i]] = flat[i + 1] end
-  found.at = tonumber(found.at)
+  found.at, found.stands = tonumber(found.at), found.stands == '1'
   return found.at and found
 end
 
-local function keep_with(key, flagged_at)
-  local left = flagged_at + keep - now
-  if call('PTTL', key) < left then call('PEXPIRE', key, left) end
+local function decoded(json)
+  return json and cjson.decode(json)
+end
+
+local function keep_until(key, time)
+  if call('PTTL', key) < time - now then call('PEXPIRE', key, time - now) end
 end
 
 local function count(at, field, by)
@@ -42,47 +51,76 @@ local function count(at, field, by)
   call('PEXPIRE', 'hour:' .. hour, hour * HOUR + args.history - now)
 end
 
--- Puts a card in its bucket if it waits for a verdict, and takes it out if not.
-local function place(card, kind)
-  local copies, waiting = 'copies:' .. card, 'waiting:' .. kind
-  local old_bucket, old_since = call('HGET', 'placed', card), call('ZSCORE', waiting, card)
-  if old_bucket then
-    call('ZREM', 'bucket:' .. old_bucket, card)
+-- The bound above which a card's open items wait for a moderator.
+local function uncovered(card)
+  local latest = read('latest:' .. card)
+  return latest and latest.stands and '(' .. (latest.at + args.covers) or '-inf'
+end
+
+-- Puts a card in its buckets if it waits for a verdict, and takes it out if not.
+local function place(card)
+  local open, old = 'open:' .. card, decoded(call('HGET', 'placed', card))
+  if old then
+    for _, bucket in ipairs(old.buckets) do
+      call('ZREM', 'bucket:' .. bucket, card)
+      if call('HINCRBY', 'sizes', bucket, -1) == 0 then call('HDEL', 'sizes', bucket) end
+    end
     call('HDEL', 'placed', card)
-    call('ZREM', waiting, card)
+    call('ZREM', old.waiting, card)
   end
-  call('ZREMRANGEBYSCORE', copies, '-inf', now - keep)
-  local newest = call('ZREVRANGE', copies, 0, 0, 'WITHSCORES')
-  local flag = newest[1] and call('HMGET', 'flag:' .. newest[1], 'bucket', 'priority')
-  if not (flag and flag[1]) then
-    if kind == 'flags' and old_since and tonumber(old_since) <= now - keep then count(now, 'expired', 1) end
+  call('ZREMRANGEBYSCORE', open, '-inf', now - keep)
+  local id, item
+  repeat
+    if id then call('ZREM', open, id) end
+    id = call('ZRANGEBYSCORE', open, uncovered(card), '+inf', 'LIMIT', 0, 1)[1]
+    item = id and read('item:' .. id)
+  until item or not id
+  if not item then
+    if old and old.waiting == 'waiting' and old.at <= now - keep then count(now, 'expired', 1) end
     return
   end
-  keep_with(copies, newest[2])
-  local verdict, after = read('verdict:' .. card), '-inf'
-  if verdict then keep_with('verdict:' .. card, newest[2]) end
-  if verdict and verdict.verdict ~= 'withdrawn' then after = '(' .. (verdict.at + VERDICT_COVERS) end
-  local since = call('ZRANGEBYSCORE', copies, after, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
-  if since then
-    call('ZADD', 'bucket:' .. flag[1], math.floor(since / 1000) - flag[2] * 1e10, card)
-    call('SADD', 'buckets', flag[1])
-    call('HSET', 'placed', card, flag[1])
-    call('ZADD', waiting, since, card)
+  local new = {id = id, at = item.at, buckets = cjson.decode(item.buckets)}
+  new.waiting = item.kind == 'audit' and 'waiting:audit' or 'waiting'
+  for _, bucket in ipairs(new.buckets) do
+    call('ZADD', 'bucket:' .. bucket, math.floor(item.at / 1000) - item.priority * 1e10, card)
+    call('HINCRBY', 'sizes', bucket, 1)
   end
+  call('HSET', 'placed', card, cjson.encode(new))
+  call('ZADD', new.waiting, item.at, card)
 end
 
-local function store_review(key, review, flagged_at)
-  call('HSET', key, 'at', review.at, 'verdict', review.verdict, 'tally', review.tally, 'record', review.record)
-  keep_with(key, flagged_at)
+local function store_review(key, review)
+  call('HSET', key, 'at', review.at, 'stands', review.stands and 1 or 0, 'seen', review.seen,
+    'outcome', review.outcome, 'tally', review.tally, 'record', review.record)
+  keep_until(key, review.at + args.keep_reviews)
 end
 
-local function store_verdict(card, review, flagged_at)
-  local old = read('verdict:' .. card)
-  if old and old.at >= review.at then return end
-  if old then count(old.at, old.tally, -1) end
-  count(review.at, review.tally, 1)
-  store_review('verdict:' .. card, review, flagged_at)
-  for _, id in ipairs(call('ZRANGE', 'copies:' .. card, 0, -1)) do call('SADD', 'pending', id) end
+-- Files an item as open or judged, by what is now known of it.
+local function settle(id)
+  local item, review = read('item:' .. id), read('review:' .. id)
+  if not item then return end
+  local open, latest = 'open:' .. item.card, read('latest:' .. item.card)
+  -- A verdict speaks for a text only if its moderator saw that text. An undo wins a tie.
+  if review and (review.seen == id or not review.stands) then
+    if not latest or latest.at < review.at or (latest.at == review.at and not review.stands) then
+      store_review('latest:' .. item.card, review)
+      latest = review
+    end
+  end
+  if review and review.stands then
+    call('ZADD', 'judged:' .. review.seen, review.at, id)
+    keep_until('judged:' .. review.seen, item.at + keep)
+    call('SADD', 'pending', 'judged:' .. review.seen)
+  end
+  if item.record and not (review and review.stands) then
+    call('ZADD', open, item.at, id)
+    keep_until(open, item.at + keep)
+  else
+    call('ZREM', open, id)
+  end
+  -- Copies are different posts, and each needs a review. Repeats of a report or an appeal are one post.
+  if latest and item.event == '' then call('SADD', 'pending', open) end
+  changed_cards[item.card] = true
 end
 
 local function later(one, other)
@@ -91,80 +129,134 @@ local function later(one, other)
   return one.at > other.at
 end
 
-local function add_flag(flag)
-  local key, version = 'flag:' .. flag.id, flag.version
-  if flag.at <= now - keep or call('EXISTS', key) == 1 then return end
-  call('HSET', key, 'card', flag.card, 'kind', flag.kind, 'bucket', flag.bucket, 'priority', flag.priority,
-    'summary', flag.summary, 'record', flag.record)
-  keep_with(key, flag.at)
-  count(flag.at, flag.action, 1)
-  version.at, version.id, version.card = flag.at, flag.id, flag.card
-  local post = 'post:' .. flag.kind .. ':' .. flag.post
-  local stored = call('GET', post)
-  local old = stored and cjson.decode(stored)
-  if not old or later(version, old) then
-    call('SET', post, cjson.encode(version), 'PX', flag.at + keep - now)
-    call('ZADD', 'copies:' .. flag.card, flag.at, flag.id)
-    if old then
-      call('ZREM', 'copies:' .. old.card, old.id)
-      place(old.card, flag.kind)
-    end
+local function drop_text(id)
+  if call('HDEL', 'item:' .. id, 'record') == 1 then settle(id) end
+end
+
+local function add_decision(decision)
+  local post, new = 'post:' .. decision.post, cjson.decode(decision.version)
+  local old = decoded(call('HGET', post, 'version'))
+  if new.action == 'remove' then call('HSET', post, 'removed', 1) end
+  if not old or (old.id ~= new.id and later(new, old)) then
+    call('HSET', post, 'version', decision.version)
+    if old then drop_text(old.id) end
   end
-  local review = read('review:' .. flag.id)
-  if review then store_verdict(flag.card, review, flag.at) end
-  if call('EXISTS', 'verdict:' .. flag.card) == 1 then call('SADD', 'pending', flag.id) end
-  place(flag.card, flag.kind)
+  keep_until(post, decision.at + keep)
+end
+
+local function is_deleted(item)
+  local deletion = decoded(call('HGET', 'post:' .. item.post, 'deleted'))
+  return deletion and (item.event ~= '' or not later(cjson.decode(item.version), deletion))
+end
+
+local function delete_post(post_id, version)
+  local post = 'post:' .. post_id
+  local old = decoded(call('HGET', post, 'deleted'))
+  if not old or later(cjson.decode(version), old) then call('HSET', post, 'deleted', version) end
+  keep_until(post, now + args.keep_deletions)
+  for _, id in ipairs(call('SMEMBERS', 'items:' .. post_id)) do
+    local item = read('item:' .. id)
+    if item and is_deleted(item) then drop_text(id) end
+  end
+end
+
+local function delete_if_erased(id, item)
+  local erasure = item.author ~= '' and call('GET', 'erased:' .. item.author)
+  if erasure and not later(cjson.decode(item.version), cjson.decode(erasure)) then
+    call('ZREM', 'author:' .. item.kind .. ':' .. item.author, id)
+    delete_post(item.post, erasure)
+  end
+end
+
+local function erase_author(erasure)
+  local key = 'erased:' .. erasure.author
+  local old = decoded(call('GET', key))
+  if old and not later(cjson.decode(erasure.version), old) then return end
+  call('SET', key, erasure.version, 'PX', args.keep_deletions)
+  for _, kind in ipairs(args.kinds) do
+    call('ZUNIONSTORE', 'erasing', 2, prefix .. 'erasing', prefix .. 'author:' .. kind .. ':' .. erasure.author)
+  end
+end
+
+local function add_item(item)
+  local key, id = 'item:' .. item.id, item.id
+  if call('EXISTS', key) == 1 then return end
+  for _, field in ipairs({'at', 'card', 'kind', 'event', 'post', 'author', 'version', 'buckets', 'priority',
+    'harms', 'summary'}) do
+    call('HSET', key, field, item[field])
+  end
+  keep_until(key, item.at + keep)
+  call('SADD', 'items:' .. item.post, id)
+  keep_until('items:' .. item.post, item.at + keep)
+  if item.author ~= '' then
+    local author = 'author:' .. item.kind .. ':' .. item.author
+    call('ZREMRANGEBYSCORE', author, '-inf', now - keep)
+    call('ZADD', author, item.at, id)
+    keep_until(author, item.at + keep)
+    delete_if_erased(id, item)
+  end
+  local current = true
+  if item.event == '' then
+    count(item.at, item.action, 1)
+    add_decision(item)
+    current = cjson.decode(call('HGET', 'post:' .. item.post, 'version')).id == id
+  end
+  if current and not is_deleted(item) then call('HSET', key, 'record', item.record) end
+  settle(id)
 end
 
 local function add_review(review)
-  local old = read('review:' .. review.id)
-  if review.flagged_at <= now - keep or (old and old.at >= review.at) then return end
-  store_review('review:' .. review.id, review, review.flagged_at)
-  local card, kind = unpack(call('HMGET', 'flag:' .. review.id, 'card', 'kind'))
-  if not card then return end
-  store_verdict(card, review, review.flagged_at)
-  call('SADD', 'pending', review.id)
-  place(card, kind)
+  local post, old = 'post:' .. review.post, read('review:' .. review.id)
+  if review.outcome == 'remove' then call('HSET', post, 'removed', 1) end
+  if not old or old.at < review.at then
+    if old then call('ZREM', 'judged:' .. old.seen, review.id) end
+    store_review('review:' .. review.id, review)
+    local verdict = read('verdict:' .. review.seen)
+    if not verdict or verdict.at < review.at then
+      if verdict then count(verdict.at, verdict.tally, -1) end
+      count(review.at, review.tally, 1)
+      store_review('verdict:' .. review.seen, review)
+      call('SADD', 'pending', 'judged:' .. review.seen)
+    end
+    if tonumber(call('HGET', post, 'at:' .. review.kind) or 0) < review.at then
+      call('HSET', post, 'at:' .. review.kind, review.at, 'verdict:' .. review.kind, review.record)
+    end
+    settle(review.id)
+  end
+  keep_until(post, review.at + args.keep_reviews)
 end
-
-local function release()
-  local card = call('GET', 'viewer:' .. args.viewer)
-  if card and call('GET', 'claim:' .. card) == args.viewer then call('DEL', 'claim:' .. card) end
-  call('DEL', 'viewer:' .. args.viewer)
-end
-
-local function claim(card)
-  local holder = call('GET', 'claim:' .. card)
-  if holder and holder ~= args.viewer then return false end
-  release()
-  call('SET', 'claim:' .. card, args.viewer, 'PX', args.claim)
-  call('SET', 'viewer:' .. args.viewer, card, 'PX', args.claim)
-  return true
-end
-
-local function show(card)
-  local id = call('HEXISTS', 'placed', card) == 1 and call('ZREVRANGE', 'copies:' .. card, 0, 0)[1]
-  local record = id and call('HGET', 'flag:' .. id, 'record')
-  return record and {record, call('ZCARD', 'copies:' .. card)}
-end
-
-local operations = {release = release}
 
 function operations.add()
   for _, review in ipairs(args.reviews) do add_review(review) end
-  for _, flag in ipairs(args.flags) do add_flag(flag) end
+  for _, deletion in ipairs(args.deletions) do delete_post(deletion.post, deletion.version) end
+  for _, erasure in ipairs(args.erasures) do erase_author(erasure) end
+  for _, item in ipairs(args.items) do add_item(item) end
+  -- An allowed post matters only as an edit of one that is known.
+  for _, decision in ipairs(args.decisions) do
+    if decision.action ~= 'allow' or call('EXISTS', 'post:' .. decision.post) == 1 then add_decision(decision) end
+  end
+  for _, id in ipairs(call('ZRANGE', 'erasing', 0, batch - 1)) do
+    local item = read('item:' .. id)
+    if item then delete_if_erased(id, item) end
+    call('ZREM', 'erasing', id)
+  end
+  -- While rebuilding, old flags are expected, and they may have had a verdict.
+  if args.too_old > 0 and call('HGET', 'progress', 'ready') then count(now, 'expired', args.too_old) end
+  for card in pairs(changed_cards) do place(card) end
 end
 
 -- The lease changes with every batch, so a Redis that lost any of them no longer matches the feed's.
 function operations.feed()
-  if (call('GET', 'lease') or '') ~= args.lease then return 0 end
+  if (call('GET', 'lease') or '') ~= args.lease then return false end
   call('SET', 'lease', args.next_lease, 'PX', args.lease_time)
+  for _, waiting in ipairs({'waiting', 'waiting:audit'}) do
+    for _, card in ipairs(call('ZRANGEBYSCORE', waiting, '-inf', now - keep, 'LIMIT', 0, batch)) do
+      changed_cards[card] = true
+    end
+  end
   operations.add()
   for partition, offset in pairs(args.offsets) do call('HSET', 'offsets', partition, offset) end
-  for _, kind in ipairs({'flags', 'audit'}) do
-    local expired = call('ZRANGEBYSCORE', 'waiting:' .. kind, '-inf', now - keep, 'LIMIT', 0, batch)
-    for _, card in ipairs(expired) do place(card, kind) end
-  end
+  for name, value in pairs(args.progress) do call('HSET', 'progress', name, value) end
   return 1
 end
 
@@ -172,62 +264,25 @@ function operations.resign()
   if call('GET', 'lease') == args.lease then call('DEL', 'lease') end
 end
 
--- Claimed and skipped cards stay in their buckets. There are few, so the search steps over them.
-function operations.next()
-  local best, best_rank = call('GET', 'viewer:' .. args.viewer), nil
-  if not (best and show(best) and claim(best)) then
-    best = nil
-    release()
-    for _, bucket in ipairs(args.buckets) do
-      for index = 0, math.huge do
-        local card, rank = unpack(call('ZRANGE', 'bucket:' .. bucket, index, index, 'WITHSCORES'))
-        if not card or (best and tonumber(rank) >= best_rank) then break end
-        local free = call('EXISTS', 'claim:' .. card) + call('SISMEMBER', 'skipped:' .. args.viewer, card) == 0
-        if free and show(card) then best, best_rank = card, tonumber(rank) end
-      end
-    end
-  end
-  return best and claim(best) and show(best)
-end
-
-function operations.skip()
-  local card = call('HGET', 'flag:' .. args.id, 'card')
-  if card then call('SADD', 'skipped:' .. args.viewer, card) end
-  call('PEXPIRE', 'skipped:' .. args.viewer, HOUR)
-  release()
-end
-
-function operations.take()
-  local card = call('HGET', 'flag:' .. args.id, 'card')
-  if not (card and claim(card)) then return false end
-  call('SREM', 'skipped:' .. args.viewer, card)
-  local summaries = {}
-  for _, id in ipairs(call('ZREVRANGE', 'copies:' .. card, 0, batch - 1)) do
-    summaries[#summaries + 1] = call('HGET', 'flag:' .. id, 'summary') or nil
-  end
-  return {call('HEXISTS', 'placed', card), call('HGET', 'verdict:' .. card, 'record'), summaries}
-end
-
--- Copies that came after their card's verdict, or were too many for the moderator to wait for.
 function operations.pending()
   local found = {}
-  for _, id in ipairs(call('SRANDMEMBER', 'pending', batch)) do
-    local card, summary = unpack(call('HMGET', 'flag:' .. id, 'card', 'summary'))
-    local at = card and call('ZSCORE', 'copies:' .. card, id)
-    local verdict, review = at and read('verdict:' .. card), read('review:' .. id)
-    local due = verdict and not (review and review.at >= verdict.at)
-    if due and verdict.verdict == 'withdrawn' then
-      due = review
-    elseif due then
-      due = tonumber(at) <= verdict.at + VERDICT_COVERS
+  for _, key in ipairs(call('SRANDMEMBER', 'pending', batch)) do
+    local state, name = key:match('(%a+):(.*)')
+    local verdict, ids = read((state == 'open' and 'latest:' or 'verdict:') .. name), {}
+    if verdict and (state == 'judged' or verdict.stands) then
+      local bound = state == 'open' and verdict.at + args.covers or '(' .. verdict.at
+      ids = call('ZRANGEBYSCORE', key, '-inf', bound, 'LIMIT', 0, batch)
     end
-    if not due then
-      call('SREM', 'pending', id)
-    elseif call('EXISTS', 'claim:' .. card) == 0 then
-      found[#found + 1] = {summary, verdict.record}
+    if #ids == 0 then call('SREM', 'pending', key) end
+    for _, id in ipairs(ids) do
+      local summary, post = unpack(call('HMGET', 'item:' .. id, 'summary', 'post'))
+      if summary then
+        found[#found + 1] = {summary, verdict.record, call('HEXISTS', 'post:' .. post, 'removed')}
+      else
+        call('ZREM', key, id)
+      end
     end
+    if #found >= batch then break end
   end
-  return found
+  return cjson.encode(found)
 end
-
-return operations[ARGV[1]]()

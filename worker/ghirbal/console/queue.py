@@ -1,47 +1,38 @@
-"""The review queue in Redis. Its rules are in queue.lua, so that each step is atomic."""
+"""The review queue in Redis. Its rules are in queue.lua and claims.lua, so that each step is atomic."""
 
-import hashlib
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import orjson
 import redis
 
+from ghirbal.console.cards import Card, Claim
+from ghirbal.console.entries import Bucket, Input, entries, milliseconds
 from ghirbal.console.problem import Problem
-from ghirbal.console.records import Review, Verdict
+from ghirbal.console.records import KINDS, Item, Review, Summary, Verdict
 from ghirbal.errors import GhirbalError
-from ghirbal.schema import DecisionSummary, Flag, Kind
 from ghirbal.settings import Settings
-from ghirbal.text.normalise import normalise
 
-FORMAT_VERSION = 2
-BATCH = 500
+FORMAT_VERSION = 3
+BATCH = 1000
+DAY = 86_400
 HISTORY_HOURS = 7 * 24
 LEASE_SECONDS = 15
+# A raid outlasts its first verdict, but a mistake about a common text must not stand for ever.
+VERDICT_COVERS_SECONDS = DAY
+# For this long a dead letter may be replayed, and bring a deleted post back.
+KEEP_DELETIONS_SECONDS = 14 * DAY
 
 
-class Bucket(NamedTuple):
-    kind: str
-    language: str
-    category: str
-    action: str
+class Progress(NamedTuple):
+    """`ready` once the topics have been read to their ends since Redis was last empty."""
 
-
-class Card(NamedTuple):
-    """The newest flag with some text, and how many flags have that text."""
-
-    flag: Flag
-    copies: int
-
-
-class Claim(NamedTuple):
-    waiting: bool
-    verdict: Verdict | None
-    newest_copies: list[DecisionSummary]
+    ready: bool
+    unread: int
 
 
 class Queue:
@@ -54,27 +45,49 @@ class Queue:
             )
         except ValueError:
             raise GhirbalError("queue_redis_url must be a redis://, rediss:// or unix:// address.") from None
-        self._script = self._redis.register_script((files(__package__) / "queue.lua").read_text("utf-8"))
+        parts = [(files(__package__) / name).read_text("utf-8") for name in ("queue.lua", "claims.lua")]
+        self._script = self._redis.register_script("\n".join(parts))
         self._prefix = f"ghirbal:queue:{FORMAT_VERSION}:{settings.flags_topic}:"
-        self._claim_seconds = settings.queue_claim_seconds
-        self.keep_seconds = settings.queue_keep_days * 86_400
+        self._settings = settings
+        self.keep_seconds = settings.queue_keep_days * DAY
+        self.keep_reviews_seconds = max(self.keep_seconds, HISTORY_HOURS * 3600) + VERDICT_COVERS_SECONDS
 
     def refuse_eviction(self) -> None:
         memory = self._redis.info("memory")
         if memory.get("maxmemory") and memory.get("maxmemory_policy") != "noeviction":
             raise Problem("redis_evicts", policy=str(memory.get("maxmemory_policy")))
 
-    def add(self, records: Sequence[Flag | Review]) -> None:
-        self._run("add", **_entries(records))
+    def drop_older_formats(self) -> None:
+        """An earlier release's queue would keep the text of posts that are deleted from this one."""
+        for version in range(1, FORMAT_VERSION):
+            prefix = f"ghirbal:queue:{version}:{self._settings.flags_topic}:"
+            if self._redis.exists(prefix + "offsets") and not self._redis.exists(prefix + "lease"):
+                for key in self._redis.scan_iter(prefix + "*", BATCH):
+                    if key != prefix + "offsets":
+                        self._redis.unlink(key)
+                self._redis.unlink(prefix + "offsets")
+
+    def add(self, records: Sequence[Input]) -> None:
+        self._run("add", **entries(records, self._settings))
 
     def feed(
-        self, lease: str, next_lease: str, records: Sequence[Flag | Review], offsets: Mapping[str, int]
+        self,
+        lease: str,
+        next_lease: str,
+        records: Sequence[Input],
+        offsets: Mapping[str, int],
+        progress: Progress | None = None,
     ) -> bool:
         """Adds the records with their offsets and drops what has expired, if Redis still has `lease`."""
-        leases = {"lease": lease, "next_lease": next_lease, "lease_time": LEASE_SECONDS * 1000}
-        # Lua's numbers would round a large offset.
-        as_text = {partition: str(offset) for partition, offset in offsets.items()}
-        return bool(self._run("feed", offsets=as_text, **leases, **_entries(records)))
+        arguments = {
+            "lease": lease,
+            "next_lease": next_lease,
+            "lease_time": LEASE_SECONDS * 1000,
+            # Lua's numbers would round a large offset.
+            "offsets": {partition: str(offset) for partition, offset in offsets.items()},
+            "progress": {"unread": progress.unread} | ({"ready": 1} if progress.ready else {}) if progress else {},
+        }
+        return bool(self._run("feed", **arguments, **entries(records, self._settings)))
 
     def resign(self, lease: str) -> None:
         self._run("resign", lease=lease)
@@ -82,56 +95,56 @@ class Queue:
     def offsets(self) -> dict[str, int]:
         return {name: int(offset) for name, offset in self._redis.hgetall(self._prefix + "offsets").items()}
 
+    def progress(self) -> Progress:
+        ready, unread = self._redis.hmget(self._prefix + "progress", "ready", "unread")
+        return Progress(bool(ready), int(unread or 0))
+
+    def has_work(self) -> bool:
+        """Whether `pending` or `feed` has more to do without new records."""
+        return bool(self._redis.exists(self._prefix + "pending", self._prefix + "erasing"))
+
+    def pending(self) -> list[Review]:
+        """Some of the reviews that copies are due from a verdict or an undo, until they are added."""
+        verdict = cache(Verdict.model_validate_json)
+        return [
+            Review.of(Summary.model_validate_json(summary), verdict(given), was_removed)
+            for summary, given, was_removed in orjson.loads(self._run("pending"))
+        ]
+
     def next(self, viewer: str, buckets: Sequence[Bucket]) -> Card | None:
         """The card that the viewer holds, or else the first in `buckets` that nobody holds."""
         found = self._run("next", viewer=viewer, buckets=["|".join(bucket) for bucket in buckets])
-        return Card(Flag.model_validate_json(found[0]), found[1]) if found else None
+        return Card.model_validate(orjson.loads(found)) if found else None
 
-    def take(self, viewer: str, decision_id: str, at_least_seconds: float = 0) -> Claim | None:
-        """Claims a decision's card, unless another viewer has it or it has expired."""
-        claim = round(1000 * max(self._claim_seconds, at_least_seconds))
-        if not (found := self._run("take", viewer=viewer, id=decision_id, claim=claim)):
-            return None
-        waiting, verdict, summaries = found
-        return Claim(
-            bool(waiting),
-            Verdict.model_validate_json(verdict) if verdict else None,
-            [DecisionSummary.model_validate_json(summary) for summary in summaries],
-        )
+    def take(self, viewer: str, item_id: str, at_least_seconds: float = 0) -> Claim | None:
+        """Claims an item's card, unless another viewer has it or it has expired."""
+        claim = milliseconds(max(self._settings.queue_claim_seconds, at_least_seconds))
+        found = self._run("take", viewer=viewer, id=item_id, claim=claim)
+        return Claim.model_validate(orjson.loads(found)) if found else None
 
-    def skip(self, viewer: str, decision_id: str) -> None:
-        self._run("skip", viewer=viewer, id=decision_id)
+    def skip(self, viewer: str, item_id: str) -> None:
+        self._run("skip", viewer=viewer, id=item_id)
 
     def release(self, viewer: str) -> None:
         self._run("release", viewer=viewer)
 
-    def flag(self, decision_id: str) -> Flag | None:
-        record = self._redis.hget(f"{self._prefix}flag:{decision_id}", "record")
-        return Flag.model_validate_json(record) if record else None
-
-    def pending(self) -> list[Review]:
-        """Some of the reviews that copies are due from their card's verdict, until they are added."""
-        return [
-            Review.of(DecisionSummary.model_validate_json(summary), Verdict.model_validate_json(verdict))
-            for summary, verdict in self._run("pending")
-        ]
+    def item(self, item_id: str) -> Item | None:
+        """None once its post is edited, deleted or expired."""
+        record = self._redis.hget(f"{self._prefix}item:{item_id}", "record")
+        return Item.model_validate_json(record) if record else None
 
     def backlog(self) -> dict[Bucket, int]:
-        names = sorted(self._redis.smembers(self._prefix + "buckets"))
-        pipeline = self._redis.pipeline(transaction=False)
-        for name in names:
-            pipeline.zcard(f"{self._prefix}bucket:{name}")
-        sizes = zip(names, pipeline.execute(), strict=True)
-        return {Bucket(*name.split("|")): size for name, size in sizes if size}
+        sizes = self._redis.hgetall(self._prefix + "sizes")
+        return {Bucket(*name.split("|", 3)): int(size) for name, size in sorted(sizes.items())}
 
-    def oldest(self, kind: Kind) -> float | None:
-        """The age in seconds of the oldest flag that waits."""
-        first = self._redis.zrange(f"{self._prefix}waiting:{kind}", 0, 0, withscores=True)
+    def oldest(self) -> float | None:
+        """The age in seconds of the oldest card that waits, audit samples aside."""
+        first = self._redis.zrange(f"{self._prefix}waiting", 0, 0, withscores=True)
         return time.time() - first[0][1] / 1000 if first else None
 
     def expiring(self, within_seconds: float) -> int:
         flagged_before = time.time() + within_seconds - self.keep_seconds
-        return self._redis.zcount(f"{self._prefix}waiting:flags", "-inf", flagged_before * 1000)
+        return self._redis.zcount(f"{self._prefix}waiting", "-inf", flagged_before * 1000)
 
     def history(self) -> dict[int, Counter[str]]:
         """Counts by the hour's start, oldest first: of each action, `expired` and `kind|language|verdict`."""
@@ -146,63 +159,14 @@ class Queue:
         }
 
     def _run(self, operation: str, **arguments: Any) -> Any:
-        common = {
-            "now": round(time.time() * 1000),
-            "keep": round(self.keep_seconds * 1000),
-            "history": HISTORY_HOURS * 3_600_000,
-            "claim": self._claim_seconds * 1000,
-            "batch": BATCH,
+        seconds = {
+            "now": time.time(),
+            "keep": self.keep_seconds,
+            "keep_reviews": self.keep_reviews_seconds,
+            "keep_deletions": max(self.keep_seconds, KEEP_DELETIONS_SECONDS),
+            "covers": VERDICT_COVERS_SECONDS,
+            "history": HISTORY_HOURS * 3600,
+            "claim": self._settings.queue_claim_seconds,
         }
+        common = {name: milliseconds(each) for name, each in seconds.items()} | {"batch": BATCH, "kinds": KINDS}
         return self._script(keys=[self._prefix], args=[operation, orjson.dumps(common | arguments)])
-
-
-def _entries(records: Sequence[Flag | Review]) -> dict[str, list[dict[str, Any]]]:
-    return {
-        "flags": [_flag_entry(each) for each in records if isinstance(each, Flag)],
-        "reviews": [_review_entry(each) for each in records if isinstance(each, Review)],
-    }
-
-
-def _flag_entry(flag: Flag) -> dict[str, Any]:
-    source = flag.source
-    return {
-        "id": flag.decision_id,
-        "at": _milliseconds(flag.decided_at),
-        "kind": flag.kind,
-        "post": flag.post_id,
-        "action": flag.action,
-        "card": _card_id(flag),
-        "bucket": "|".join(Bucket(flag.kind, flag.language, flag.category or "none", flag.action)),
-        # Labelling the highest scores first would bias a sample that is only partly labelled.
-        "priority": round(flag.priority * 10_000) if flag.kind == "flags" else 0,
-        "version": {
-            "partition": f"{source.topic}:{source.partition}" if source else "",
-            "offset": source.offset if source else 0,
-            "sent": (source and source.timestamp) or "",
-        },
-        "summary": flag.model_dump_json(include=set(DecisionSummary.model_fields)),
-        "record": flag.model_dump_json(),
-    }
-
-
-def _review_entry(review: Review) -> dict[str, Any]:
-    return {
-        "id": review.decision_id,
-        "at": _milliseconds(review.reviewed_at),
-        "flagged_at": _milliseconds(review.decided_at),
-        "verdict": review.verdict,
-        "tally": f"{review.kind}|{review.language}|{review.verdict}",
-        "record": review.model_dump_json(include=set(Verdict.model_fields)),
-    }
-
-
-def _card_id(flag: Flag) -> str:
-    """Posts that the model read as one text share a card. Those it did not read must match exactly."""
-    if flag.truncated or not flag.text:
-        return flag.decision_id
-    text = (flag.scores and normalise(flag.text)) or flag.text
-    return hashlib.blake2b(f"{flag.kind} {text}".encode(), digest_size=16).hexdigest()
-
-
-def _milliseconds(at: datetime) -> int:
-    return round(at.timestamp() * 1000)

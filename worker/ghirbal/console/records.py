@@ -1,19 +1,43 @@
-"""What the console writes to `reviews`, and how it reads a record."""
+"""What the console queues, what it writes to `reviews`, and how it reads a record."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar, get_args
 
 import structlog
 from pydantic import BaseModel, ValidationError
 
 from ghirbal.broker.records import Record
 from ghirbal.errors import describe_invalid
-from ghirbal.schema import Action, Category, DecisionSummary, Labels, Time
+from ghirbal.models.format.manifest import ROOT
+from ghirbal.schema import CATEGORIES, Action, Category, DecisionSummary, Flag, Labels, Time
 
 log = structlog.get_logger(__name__)
 Model = TypeVar("Model", bound=BaseModel)
 Label = Literal["harmless", "offensive"] | Category
+CardEvent = Literal["report", "appeal"]
+KINDS: tuple[str, ...] = ("flags", "audit", *get_args(CardEvent))
+
+
+class Summary(DecisionSummary):
+    """`event` and `event_id` are set when a report or an appeal, not the worker, asked for a verdict."""
+
+    event: CardEvent | None = None
+    event_id: str | None = None
+
+    @property
+    def item_id(self) -> str:
+        return self.event_id or self.decision_id
+
+    @property
+    def item_kind(self) -> str:
+        return self.event or self.kind
+
+
+class Item(Summary, Flag):
+    """A flag, an audit sample, a report or an appeal. `note` is what the reporter or the author said."""
+
+    note: str | None = None
 
 
 class Verdict(BaseModel):
@@ -24,8 +48,12 @@ class Verdict(BaseModel):
     seen_decision_id: str
     labels: Labels | None
 
+    @property
+    def abusive(self) -> bool:
+        return bool(self.labels and self.labels.get(ROOT))
 
-class Review(Verdict, DecisionSummary):
+
+class Review(Verdict, Summary):
     """A verdict as it bears on one decision. `outcome` is what should now be true of the post."""
 
     review_id: str
@@ -34,33 +62,42 @@ class Review(Verdict, DecisionSummary):
     restore: bool
 
     @classmethod
-    def of(cls, summary: DecisionSummary, given: Verdict) -> Self:
+    def of(cls, summary: Summary, given: Verdict, was_removed: bool = False) -> Self:
+        """`was_removed`: an earlier decision or verdict removed the post."""
         if given.labels is None:
             verdict, outcome = "withdrawn", summary.action
         else:
-            verdict = "uphold" if given.labels.offensive == (summary.action != "allow") else "overturn"
-            outcome = "remove" if given.labels.offensive else "allow"
-        identity = f"{summary.decision_id} {given.reviewed_at.isoformat()}"
+            verdict = "uphold" if given.abusive == (summary.action != "allow") else "overturn"
+            outcome = "remove" if given.abusive else "allow"
         return cls.model_validate(
-            {name: getattr(summary, name) for name in DecisionSummary.model_fields}
-            | {name: getattr(given, name) for name in Verdict.model_fields}
+            vars(summary)
+            | vars(given)
             | {
-                "review_id": hashlib.blake2b(identity.encode(), digest_size=16).hexdigest(),
+                "review_id": digest(f"{summary.item_id} {given.reviewed_at.isoformat()}"),
                 "verdict": verdict,
                 "outcome": outcome,
-                "restore": summary.action == "remove" and outcome == "allow",
+                "restore": outcome == "allow" and (was_removed or summary.action == "remove"),
             }
         )
 
+    def to_json(self) -> bytes:
+        return self.model_dump_json(exclude=None if self.event else {"event", "event_id"}).encode()
 
-def labels_for(label: Label) -> Labels:
-    if label == "harmless" or label == "offensive":
-        return Labels(offensive=label == "offensive", hate=False, category=None)
-    return Labels(offensive=True, hate=True, category=label)
+
+def labels_for(label: Label, others: dict[str, bool] | None = None) -> Labels:
+    """`others` says which further harms the post has. A harmless post has none."""
+    abusive, category = label != "harmless", label if label in CATEGORIES else None
+    named = {head: abusive and found for head, found in (others or {}).items()}
+    return Labels(offensive=abusive, hate=bool(category), category=category, **named)
 
 
 def harms(labels: Labels | None) -> list[str]:
-    return [head for head, label in (labels or {}).items() if label is True]
+    """The heads that say more than that the post is offensive."""
+    return [head for head, label in (labels or {}).items() if label is True and head != ROOT]
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
@@ -70,4 +107,4 @@ def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
                 yield model.model_validate_json(record.value)
         except ValidationError as error:
             where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-            log.warning("skipped a record that Ghirbal did not write", why=describe_invalid(error), **where)
+            log.warning("skipped a record that cannot be read", why=describe_invalid(error), **where)

@@ -1,0 +1,69 @@
+"""What claims.lua answers: a card to show, and a claim on one to judge it."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Json
+
+from ghirbal.console.records import Item, Summary, Verdict
+from ghirbal.schema import Action, Source
+
+Element = TypeVar("Element")
+# Lua writes an empty list as {}.
+LuaList = Annotated[list[Element], BeforeValidator(list)]
+
+
+class Version(BaseModel):
+    """The worker's latest decision on a post. `sent` is the post's time in milliseconds."""
+
+    id: str
+    action: Action
+    source: Json[Source | None]
+    sent: int
+
+
+class PostState(BaseModel):
+    version: Json[Version] | None = None
+    removed: bool
+    verdicts: dict[str, Json[Verdict]]
+
+    @property
+    def standing(self) -> list[Verdict]:
+        """Oldest first."""
+        return sorted((it for it in self.verdicts.values() if it.labels), key=lambda it: it.reviewed_at)
+
+
+class OtherFlag(BaseModel):
+    decision: Json[Summary]
+    harms: Json[list[str]]
+    verdict: Json[Verdict] | None = None
+
+
+class Card(BaseModel):
+    """The oldest of the `copies` that wait. `other_flags` counts its author's, and `history` has the latest."""
+
+    item: Json[Item]
+    copies: int
+    post: PostState
+    repeats: LuaList[Json[Item]]
+    other_flags: int
+    history: LuaList[OtherFlag]
+
+    @property
+    def edited(self) -> bool:
+        """Since it was reported or appealed. An edit withdraws any other card."""
+        version = self.post.version
+        return bool(self.item.event and version and version.sent > self.item.decided_at.timestamp() * 1000)
+
+
+class Claim(BaseModel):
+    """`retry`: this viewer has tried to judge the item before, and the post has not changed since.
+
+    `verdict` is the latest of a moderator who saw this item, and `latest` the latest on any copy.
+    """
+
+    summary: Json[Summary]
+    post: PostState
+    waiting: bool
+    retry: bool
+    verdict: Json[Verdict] | None = None
+    latest: Json[Verdict] | None = None
