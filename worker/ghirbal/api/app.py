@@ -6,6 +6,7 @@ from starlette.requests import ClientDisconnect
 
 from ghirbal.api.body import BodyLimit
 from ghirbal.api.check import check_routes
+from ghirbal.api.events import event_routes
 from ghirbal.api.perspective.routes import perspective_routes
 from ghirbal.api.posts import post_routes
 from ghirbal.api.publishing import Publishing
@@ -27,6 +28,7 @@ class Api:
             check_routes(moderator, self._scoring, settings),
             perspective_routes(moderator, self._scoring, settings),
             post_routes(self._publishing, settings),
+            event_routes(self._publishing, settings),
         ]
 
     def add_to(self, app: FastAPI) -> None:

@@ -35,7 +35,11 @@ class Keys:
         if nothing_set or (self._sign_in and path in _MODERATORS_TOO):
             if not (refused := admit_moderator(request)):
                 return None
-            if challenge := refused.headers.get("WWW-Authenticate"):
+            if refused.status_code == 429:
+                refusal = Refusal(
+                    429, bytes(refused.body).decode(), {"Retry-After": refused.headers["Retry-After"]}
+                )
+            elif challenge := refused.headers.get("WWW-Authenticate"):
                 refusal.headers = {"WWW-Authenticate": f"{challenge}, Bearer"}
             elif nothing_set or not key:
                 advice = "A program needs a key from GHIRBAL_API_KEYS."

@@ -1,8 +1,6 @@
 """Who may use the console, and what a browser may do with its pages."""
 
 import base64
-import hashlib
-import hmac
 import re
 from contextlib import suppress
 from ipaddress import ip_address
@@ -14,6 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ghirbal.api.keys import Keys
 from ghirbal.api.refusal import for_programs
+from ghirbal.console.problem import Problem
+from ghirbal.console.render import say
+from ghirbal.console.sign_in import COOKIE, Passwords, sign_in_page
 from ghirbal.errors import GhirbalError
 from ghirbal.settings import Settings
 
@@ -49,14 +50,11 @@ def refuse_exposure(settings: Settings) -> None:
 class Guard:
     """Refuses a request before its body is read, or names its moderator in `request.state.moderator`."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, passwords: Passwords) -> None:
         self._app = app
         self._settings = settings
         self._keys = Keys(settings)
-        self._credentials = {
-            name: hashlib.sha256(f"{name}:{password.get_secret_value()}".encode()).digest()
-            for name, password in settings.console_moderators.items()
-        }
+        self._passwords = passwords
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -69,6 +67,7 @@ class Guard:
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _admit(self, request: Request) -> Response | None:
+        request.state.moderator, request.state.signed_in = "", False
         if for_programs(request.scope["path"]):
             return self._keys.admit(request, self._admit_moderator)
         return self._admit_moderator(request)
@@ -76,11 +75,16 @@ class Guard:
     def _admit_moderator(self, request: Request) -> Response | None:
         if request.method not in ("GET", "HEAD") and _from_another_site(request):
             return PlainTextResponse("Requests from other sites are refused.", 403)
-        if self._credentials or self._settings.console_identity_header:
-            moderator = self._from_proxy(request) or self._from_password(request)
-            if not moderator and self._credentials:
-                challenge = {"WWW-Authenticate": 'Basic realm="Ghirbal", charset="UTF-8"'}
-                return PlainTextResponse("Sign in with a moderator's name and password.", 401, challenge)
+        path, passwords = request.scope["path"], bool(self._settings.console_moderators)
+        if passwords and (path in ("/sign-in", "/sign-out") or path.startswith("/static/")):
+            return None
+        if passwords or self._settings.console_identity_header:
+            try:
+                moderator = self._from_proxy(request) or self._from_password(request)
+            except Problem as wait:
+                return PlainTextResponse(say(request, wait), 429, {"Retry-After": wait.values["seconds"]})
+            if not moderator and passwords:
+                return _ask_to_sign_in(request)
             if not moderator:
                 return PlainTextResponse("Open the console through its trusted proxy.", 403)
         # A server that has keys is reached by other machines, and they may send any Host.
@@ -105,13 +109,35 @@ class Guard:
         return None
 
     def _from_password(self, request: Request) -> str | None:
+        if COOKIE in request.cookies:
+            moderator = self._passwords.moderator_of(request.cookies[COOKIE])
+        else:
+            moderator = self._from_basic(request)
+        request.state.signed_in = bool(moderator)
+        return moderator
+
+    def _from_basic(self, request: Request) -> str | None:
         scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
-        with suppress(ValueError):
-            given = hashlib.sha256(base64.b64decode(encoded)).digest()
-            for name, expected in self._credentials.items():
-                if hmac.compare_digest(given, expected) and scheme.lower() == "basic":
-                    return name
+        if scheme.lower() == "basic":
+            with suppress(ValueError):
+                given = base64.b64decode(encoded).decode()
+                # A name may have a colon of its own.
+                known = (name for name in self._settings.console_moderators if given.startswith(f"{name}:"))
+                name = max(known, key=len, default=given.partition(":")[0])
+                return name if self._passwords.check(request, name, given[len(name) + 1 :]) else None
         return None
+
+
+def _ask_to_sign_in(request: Request) -> Response:
+    """Only programs are asked for HTTP Basic: a browser would show its own prompt, which has no sign-out."""
+    message = "Sign in with a moderator's name and password."
+    if for_programs(request.scope["path"]):
+        return PlainTextResponse(message, 401, {"WWW-Authenticate": 'Basic realm="Ghirbal", charset="UTF-8"'})
+    return (
+        PlainTextResponse(message, 401)
+        if request.scope["path"].startswith("/queue/")
+        else sign_in_page(request)
+    )
 
 
 def _from_another_site(request: Request) -> bool:

@@ -10,17 +10,21 @@ import structlog
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from redis import RedisError
+from starlette.exceptions import HTTPException
 
 from ghirbal.api.app import Api
+from ghirbal.api.refusal import as_response, for_programs
 from ghirbal.console.access import Guard, refuse_exposure
 from ghirbal.console.feed import Feed
 from ghirbal.console.pages import model_routes, no_queue_routes, queue_routes
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Queue
 from ghirbal.console.render import render, say
+from ghirbal.console.sign_in import Passwords, sign_in_routes
 from ghirbal.console.verdicts import Verdicts
 from ghirbal.errors import GhirbalError, ModelUnavailableError
 from ghirbal.pipeline.moderator import Moderator
@@ -36,7 +40,7 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
     if settings.queue_redis_url:
         queue = Queue(settings.queue_redis_url.get_secret_value(), settings)
         verdicts = Verdicts(queue, settings)
-        feed = Feed(queue, verdicts, settings)
+        feed = Feed(queue, verdicts, moderator, settings)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -64,9 +68,12 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
     app.include_router(model_routes(moderator))
     app.include_router(queue_routes(moderator, queue, verdicts, feed) if feed else no_queue_routes())
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    for error in (Problem, RedisError, GhirbalError):
+    passwords = Passwords(settings.console_moderators)
+    if settings.console_moderators:
+        app.include_router(sign_in_routes(passwords))
+    for error in (Problem, RedisError, GhirbalError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, _tell)
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, settings=settings, passwords=passwords)
     return app
 
 
@@ -116,12 +123,23 @@ def serve(settings: Settings) -> None:
 
 
 def _tell(request: Request, error: Exception) -> Response:
-    if isinstance(error, Problem):
-        problem = error
-    else:
-        problem = Problem("redis_down" if isinstance(error, RedisError) else "model_down")
-    if request.url.path.startswith("/queue/"):
+    path = request.scope["path"]
+    if isinstance(error, HTTPException) and (for_programs(path) or path == "/healthz"):
+        return as_response(error, path)
+    problem = _problem_of(error)
+    if path.startswith("/queue/") and request.method == "POST":
         return PlainTextResponse(say(request, problem), problem.status)
-    response = render(request, "problem.html", message=say(request, problem))
-    response.status_code = problem.status
-    return response
+    return render(request, "problem.html", problem.status, message=say(request, problem))
+
+
+def _problem_of(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case HTTPException():
+            return Problem(
+                "not_found" if error.status_code in (404, 405) else "bad_request", error.status_code
+            )
+        case RequestValidationError():
+            return Problem("bad_request", 422)
+    return Problem("redis_down" if isinstance(error, RedisError) else "model_down")

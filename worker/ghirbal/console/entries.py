@@ -135,7 +135,10 @@ def _review(review: Review) -> Entry:
 def _deletion(timed: TimedEvent) -> Entry:
     event, at = timed.event, milliseconds(timed.seconds)
     if event.type == "erase_author":
-        return {"author": digest(event.author_id or ""), "version": _json(_version(None, at) | {"at": _NEVER})}
+        return {
+            "author": digest(event.author_id or ""),
+            "version": _json(_version(None, at) | {"at": _NEVER}),
+        }
     # With no place on `posts`, nothing tells a later post from a late record of the deleted one.
     version = _version(event.source, at if event.source else _NEVER)
     return {"post": event.post_id, "version": _json(version | {"at": _NEVER})}

@@ -174,7 +174,9 @@ class Feed(threading.Thread):
 
     def _report(self, problem: Problem, error: Exception) -> None:
         if self.problem is None or self.problem.key != problem.key:
-            log.warning("the queue is not being fed", problem=problem.key, error=repr(error), **problem.values)
+            log.warning(
+                "the queue is not being fed", problem=problem.key, error=repr(error), **problem.values
+            )
         self.problem = problem
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 from ghirbal.console.queue import Queue
-from ghirbal.schema import Kind
+from ghirbal.console.records import KINDS
 
 CHART_HOURS = 24
 
@@ -27,29 +27,34 @@ class Agreement(NamedTuple):
 @dataclass(frozen=True)
 class Overview:
     waiting: Counter[str]
+    removed: int
+    keep_seconds: float
     oldest_seconds: float | None
     warning_seconds: float
     expiring: int
     expired: int
     hours: list[Hour]
-    agreement: dict[Kind, list[Agreement]]
+    agreement: dict[str, list[Agreement]]
 
     @classmethod
     def of(cls, queue: Queue) -> Self:
         waiting: Counter[str] = Counter()
-        for bucket, size in queue.backlog().items():
-            waiting[bucket.action] += size
+        backlog = {bucket: size for bucket, size in queue.backlog().items() if not bucket.harm}
+        for bucket, size in backlog.items():
+            waiting[bucket.kind] += size
         history = queue.history()
         week = sum(history.values(), Counter())
         warning_seconds = min(86_400, queue.keep_seconds / 4)
         return cls(
             waiting=waiting,
-            oldest_seconds=queue.oldest("flags"),
+            removed=sum(size for bucket, size in backlog.items() if bucket.action == "remove"),
+            keep_seconds=queue.keep_seconds,
+            oldest_seconds=queue.oldest(),
             warning_seconds=warning_seconds,
             expiring=queue.expiring(warning_seconds),
             expired=week["expired"],
             hours=[_hour(start, counts) for start, counts in history.items()][-CHART_HOURS:],
-            agreement={"flags": _agreement(week, "flags"), "audit": _agreement(week, "audit")},
+            agreement={kind: _agreement(week, kind) for kind in KINDS},
         )
 
 
@@ -58,7 +63,7 @@ def _hour(start: int, counts: Counter[str]) -> Hour:
     return Hour(datetime.fromtimestamp(start, UTC), counts["review"], counts["remove"], verdicts)
 
 
-def _agreement(counts: Counter[str], kind: Kind) -> list[Agreement]:
+def _agreement(counts: Counter[str], kind: str) -> list[Agreement]:
     rows = []
     for language in {name.split("|")[1] for name in counts if name.startswith(f"{kind}|")}:
         overturned = counts[f"{kind}|{language}|overturn"]

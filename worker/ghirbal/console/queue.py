@@ -85,7 +85,9 @@ class Queue:
             "lease_time": LEASE_SECONDS * 1000,
             # Lua's numbers would round a large offset.
             "offsets": {partition: str(offset) for partition, offset in offsets.items()},
-            "progress": {"unread": progress.unread} | ({"ready": 1} if progress.ready else {}) if progress else {},
+            "progress": {"unread": progress.unread} | ({"ready": 1} if progress.ready else {})
+            if progress
+            else {},
         }
         return bool(self._run("feed", **arguments, **entries(records, self._settings)))
 
@@ -168,5 +170,8 @@ class Queue:
             "history": HISTORY_HOURS * 3600,
             "claim": self._settings.queue_claim_seconds,
         }
-        common = {name: milliseconds(each) for name, each in seconds.items()} | {"batch": BATCH, "kinds": KINDS}
+        common = {name: milliseconds(each) for name, each in seconds.items()} | {
+            "batch": BATCH,
+            "kinds": KINDS,
+        }
         return self._script(keys=[self._prefix], args=[operation, orjson.dumps(common | arguments)])

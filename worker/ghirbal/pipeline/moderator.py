@@ -39,7 +39,7 @@ class Moderator:
         self._router.check()
         self._check_policy()
 
-    def moderate(self, posts: Iterable[Post | str]) -> list[Decision]:
+    def moderate(self, posts: Iterable[Post | str], *, always_thresholds: bool = False) -> list[Decision]:
         """One decision for each post, in order. Raises ModelUnavailableError rather than guess."""
         if isinstance(posts, str):
             raise TypeError("moderate() takes a list of posts; put a single text in one: moderate([text])")
@@ -57,14 +57,18 @@ class Moderator:
             )
             now = timestamp(time.time())
             for post in prepared:
-                decisions.append(self._decision(post, predictions, len(decisions) + 1, now))
+                decisions.append(
+                    self._decision(post, predictions, len(decisions) + 1, now, always_thresholds)
+                )
         return decisions
 
     def _check_policy(self) -> None:
         for manifest in self.manifests:
             self._decider.rules_for(manifest)
 
-    def _decision(self, prepared: PreparedPost, predictions: Predictions, number: int, now: str) -> Decision:
+    def _decision(
+        self, prepared: PreparedPost, predictions: Predictions, number: int, now: str, always_thresholds: bool
+    ) -> Decision:
         post = prepared.normalised.post
         action, reasons, worst = self._decider.decide(prepared, predictions)
         manifest = worst.prediction.manifest if worst else self._router.manifest_for("und")
@@ -84,7 +88,7 @@ class Moderator:
             policy=self.policy.tag,
             decided_at=now,
             source=source,
-            thresholds=worst.limits if worst and action != "allow" else None,
+            thresholds=worst.limits if worst and (always_thresholds or action != "allow") else None,
             aspects=worst.aspects() if worst else None,
             _priority=priority_of(worst, reasons),
         )

@@ -13,6 +13,8 @@ class ConsoleSettings(BaseModel):
     console_identity_header: str | None = None
     console_trusted_proxies: list[IPvAnyNetwork] = Field(default=[ip_network("127.0.0.1"), ip_network("::1")])
     console_published_on_loopback: bool = False
+    # The host is written out, so that no post can choose where its link leads.
+    console_post_url: str | None = Field(None, pattern=r"^https?://[^/?#{}]+[/?#](?:[^{}]|\{[\w.-]+\})*$")
 
     queue_redis_url: SecretStr | None = None
     queue_keep_days: float = Field(7, gt=0, le=365)

@@ -1,0 +1,110 @@
+"""Checks moderators' passwords, slows wrong guesses, and signs the cookie that a browser then carries."""
+
+import hashlib
+import hmac
+import math
+import time
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import SecretStr
+
+from ghirbal.console.problem import Problem
+from ghirbal.console.render import render, say
+
+COOKIE = "ghirbal_session"
+SESSION_SECONDS = 12 * 3600
+FREE_GUESSES = 5
+LONGEST_WAIT_SECONDS = 60
+REMEMBERED_GUESSERS = 100_000
+
+
+class Passwords:
+    """For the event loop's thread alone."""
+
+    def __init__(self, moderators: Mapping[str, SecretStr]) -> None:
+        self._passwords = {name: each.get_secret_value() for name, each in moderators.items()}
+        self._wrong: dict[int, tuple[int, float]] = {}
+
+    def check(self, request: Request, name: str, password: str) -> bool:
+        """Raises a Problem while this address must wait for this name, even with the right password."""
+        guesser = hash((request.client and request.client.host, name))
+        count, wait_until = self._wrong.get(guesser, (0, 0))
+        if (wait := wait_until - time.monotonic()) > 0:
+            raise Problem("too_many_guesses", 429, seconds=str(math.ceil(wait)))
+        self._wrong.pop(guesser, None)
+        if _same(password, self._passwords.get(name, "")) and name in self._passwords:
+            return True
+        wait = min(2 ** min(count + 2 - FREE_GUESSES, 10), LONGEST_WAIT_SECONDS)
+        self._wrong[guesser] = (count + 1, time.monotonic() + wait if count + 1 >= FREE_GUESSES else 0)
+        if len(self._wrong) > REMEMBERED_GUESSERS:
+            del self._wrong[next(iter(self._wrong))]
+        return False
+
+    def session(self, name: str, ends: int) -> str:
+        """Any console with the same password accepts it, and a new password ends it."""
+        signed = f"{ends}:{quote(name, safe='')}"
+        return (
+            f"{signed}:{hmac.new(_key(name, self._passwords[name]), signed.encode(), 'sha256').hexdigest()}"
+        )
+
+    def moderator_of(self, session: str) -> str | None:
+        try:
+            ends, quoted, _ = session.split(":")
+            name = unquote(quoted)
+            return name if int(ends) > time.time() and _same(session, self.session(name, int(ends))) else None
+        except (ValueError, KeyError):
+            return None
+
+
+def sign_in_routes(passwords: Passwords) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+
+    @routes.get("/sign-in")
+    async def form(request: Request) -> Response:
+        return sign_in_page(request)
+
+    @routes.post("/sign-in")
+    async def sign_in(
+        request: Request, name: Annotated[str, Form()] = "", password: Annotated[str, Form()] = ""
+    ) -> Response:
+        try:
+            if not passwords.check(request, name, password):
+                raise Problem("wrong_password", 401)
+        except Problem as problem:
+            return sign_in_page(request, problem)
+        return _with_session(request, passwords.session(name, int(time.time()) + SESSION_SECONDS))
+
+    @routes.post("/sign-out")
+    async def sign_out(request: Request) -> Response:
+        # Not deleted: while it is there, a name and password that the browser remembers count for nothing.
+        return _with_session(request, "signed-out")
+
+    return routes
+
+
+def sign_in_page(request: Request, problem: Problem | None = None) -> Response:
+    status = problem.status if problem else 401
+    return render(request, "sign_in.html", status, message=problem and say(request, problem))
+
+
+def _with_session(request: Request, session: str) -> Response:
+    response = RedirectResponse("/", 303)
+    # Behind a proxy that ends TLS, only the browser knows the scheme.
+    secure = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, session, httponly=True, secure=secure)
+    return response
+
+
+@cache
+def _key(name: str, password: str) -> bytes:
+    """Slow, so that a cookie is of little help in guessing the password."""
+    return hashlib.scrypt(password.encode(), salt=f"ghirbal {name}".encode(), n=2**14, r=8, p=1)
+
+
+def _same(one: str, other: str) -> bool:
+    return hmac.compare_digest(*(hashlib.sha256(it.encode(errors="replace")).digest() for it in (one, other)))
