@@ -15,6 +15,7 @@ x-ghirbal: &ghirbal
     GHIRBAL_REDIS_URL: redis://cache:6379
     GHIRBAL_CONFIG: ${GHIRBAL_CONFIG:-}
     GHIRBAL_DELIVERY: ${GHIRBAL_DELIVERY:-}
+    GHIRBAL_AUDIT_RATE: ${GHIRBAL_AUDIT_RATE:-}
   volumes: ["./triton_repo:/app/triton_repo:ro"]
 
 x-redis: &redis
@@ -111,6 +112,9 @@ services:
       <<: *settings
       GHIRBAL_QUEUE_REDIS_URL: redis://queue:6379
       GHIRBAL_CONSOLE_HOST: 0.0.0.0
+      GHIRBAL_CONSOLE_MODERATORS: ${GHIRBAL_CONSOLE_MODERATORS:-}
+      GHIRBAL_CONSOLE_POST_URL: ${GHIRBAL_CONSOLE_POST_URL:-}
+      GHIRBAL_API_KEYS: ${GHIRBAL_API_KEYS:-}
       GHIRBAL_CONSOLE_PUBLISHED_ON_LOOPBACK: "true"
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:

@@ -1,5 +1,6 @@
 """Flags as the worker writes them, and a model whose scores a test can foresee."""
 
+import re
 import time
 import uuid
 
@@ -10,7 +11,7 @@ from kafka import TopicPartition
 from ghirbal.broker.clients import connect_consumer, connect_producer
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Answer
-from ghirbal.schema import Decision, Flag, Labels, Limits, Post, Scores, Source, timestamp
+from ghirbal.schema import Decision, DecisionSummary, Flag, Labels, Limits, Post, Scores, Source, timestamp
 
 
 class WordListScorer:
@@ -49,6 +50,30 @@ def flag(text, post_id=None, *, score=0.7, action="review", category=None, langu
         _priority=score + 2 * bool(category),
     )
     return orjson.loads(Flag.of(decision, Post(text)).to_json()) | more
+
+
+def decision(record, **changes):
+    """What `decisions` has of a flag."""
+    return {name: record[name] for name in DecisionSummary.model_fields} | changes
+
+
+def waiting(queue):
+    return sum(size for bucket, size in queue.backlog().items() if not bucket.harm)
+
+
+def shown(console, viewer="viewer"):
+    found = re.search(r'data-item="(\w+)"', console.post("/queue/next", data={"viewer": viewer}).text)
+    return found and found[1]
+
+
+def judge(console, record, label, viewer="viewer", **more):
+    item = record if isinstance(record, str) else record["decision_id"]
+    return console.post("/queue/verdict", data={"viewer": viewer, "item": item, "label": label, **more})
+
+
+def undo(console, record, viewer="viewer"):
+    item = record if isinstance(record, str) else record["decision_id"]
+    return console.post("/queue/withdraw", data={"viewer": viewer, "item": item})
 
 
 def publish(settings, topic, *records):

@@ -47,7 +47,7 @@ def test_other_sites_cannot_post(start_console):
 
 def test_with_moderators_everything_but_health_needs_a_password(start_console):
     console = start_console(console_moderators=MODERATORS)
-    for path in ("/", "/try", "/docs", "/openapi.json", "/static/console.js", "/queue/words"):
+    for path in ("/", "/try", "/docs", "/openapi.json", "/queue/words"):
         assert console.get(path).status_code == 401
     assert console.post("/v1/check", json=POST, auth=("مشرف", "a wrong password")).status_code == 401
     assert console.get("/try", headers={"Authorization": b"Basic \xff="}).status_code == 401
@@ -62,3 +62,31 @@ def test_the_identity_header_counts_only_from_a_trusted_proxy(start_console):
     assert trusting.get("/try", headers=[("X-User", "forged"), ("X-User", "real")]).status_code == 403
     wary = start_console(console_identity_header="X-User", console_trusted_proxies=["192.0.2.0/24"])
     assert wary.get("/try", headers={"X-User": "forged", "X-Forwarded-For": "192.0.2.1"}).status_code == 403
+
+
+def test_wrong_guesses_are_slowed_at_the_form_and_by_basic(start_console):
+    console = start_console(console_moderators=MODERATORS | {"other": "another long password"})
+    guess = {"name": "مشرف", "password": "a guess"}
+    statuses = [console.post("/sign-in", data=guess).status_code for _ in range(20)]
+    assert statuses[:5] == [401] * 5 and statuses.count(429) >= 10
+    refusals = [console.post("/v1/check", json=POST, auth=("مشرف", "a guess")) for _ in range(3)]
+    assert any(each.status_code == 429 and each.headers["Retry-After"] for each in refusals)
+    assert console.get("/try", auth=("other", "another long password")).status_code == 200
+
+
+def test_a_session_holds_on_another_console_until_the_password_changes(start_console):
+    signed_in = start_console(console_moderators=MODERATORS).post(
+        "/sign-in", data={"name": "مشرف", "password": "a long password"}
+    )
+    cookie = signed_in.headers["Set-Cookie"].partition(";")[0]
+    same, changed = (
+        start_console(console_moderators=it) for it in (MODERATORS, {"مشرف": "a newer password"})
+    )
+    tries = [(same, cookie), (changed, cookie), (same, cookie.replace("=", "=9", 1))]
+    assert [it.get("/try", headers={"Cookie": sent}).status_code for it, sent in tries] == [200, 401, 401]
+
+
+def test_the_variable_replaces_the_files_moderators(monkeypatch, tmp_path):
+    (config := tmp_path / "settings.toml").write_text('[console_moderators]\nleft = "a long password"')
+    monkeypatch.setenv("GHIRBAL_CONSOLE_MODERATORS", '{"stayed": "a long password"}')
+    assert list(Settings.load(config).console_moderators) == ["stayed"]

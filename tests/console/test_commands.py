@@ -1,5 +1,6 @@
 """`ghirbal serve`, `export` and `compare`, with the bundled model."""
 
+import os
 import signal
 import socket
 import subprocess
@@ -16,18 +17,20 @@ from typer.testing import CliRunner
 
 from ghirbal.broker.clients import connect_producer
 from ghirbal.cli import app
-from ghirbal.console.records import Review, Verdict, labels_for
+from ghirbal.console.records import Item, Review, Verdict, labels_for
 from ghirbal.devstack import free_port
-from ghirbal.schema import Flag, timestamp
+from ghirbal.schema import timestamp
 from ghirbal_training.data.corpora.own import read_labelled
-from tests.console.samples import eventually, flag, publish, read
+from tests.console.samples import eventually, flag, judge, publish, read, shown
 
 FRIENDLY = "good morning, the weather is lovely and the pineapple is ripe"
 
 
 def run(*arguments, settings=None):
     names = (
-        ("kafka_brokers", "posts_topic", "flags_topic", "reviews_topic", "audit_topic") if settings else ()
+        ("kafka_brokers", "posts_topic", "flags_topic", "reviews_topic", "audit_topic", "events_topic")
+        if settings
+        else ()
     )
     variables = {f"GHIRBAL_{name.upper()}": getattr(settings, name) for name in names}
     # Logging would otherwise go on writing to the runner's closed stream.
@@ -38,7 +41,7 @@ def run(*arguments, settings=None):
 def review(record, label, minute):
     at = datetime.now(UTC) + timedelta(minutes=minute)
     verdict = Verdict(moderator="a", reviewed_at=at, seen_decision_id="x", labels=label and labels_for(label))
-    return Review.of(Flag.model_validate(record), verdict).model_dump(mode="json")
+    return Review.of(Item.model_validate(record), verdict).model_dump(mode="json")
 
 
 @pytest.fixture
@@ -88,6 +91,7 @@ def test_export_gives_the_standing_verdicts_with_their_weights(stream_settings, 
         ["missed", 1, 0, "", 50],
     ]
     assert "no longer has their text: 1" in result.stderr
+    assert out.stat().st_mode & 0o077 == 0
     assert "exists" in str(run("export", out, settings=settings).exception)
     assert ".jsonl" in str(run("export", tmp_path / "sheet.csv", settings=settings).exception)
 
@@ -121,3 +125,38 @@ def test_compare_reads_only_committed_posts_in_the_range_and_publishes_nothing(s
     assert changed("--since", timestamp(now - 9000), "--until", timestamp(now - 5400)) == ["2"]
     assert changed("--limit", 1) == ["3"]
     assert read(settings, settings.decisions_topic) == read(settings, settings.flags_topic) == []
+
+
+def test_a_candidate_that_sets_only_a_route_keeps_the_present_policy(tmp_path, policy):
+    (config := tmp_path / "present.toml").write_text(f"policy = '{policy}'")
+    (candidate := tmp_path / "route.toml").write_text('[routes]\narabic = "compact"')
+    (posts := tmp_path / "posts.txt").write_text(FRIENDLY)
+    assert "0 of 1 actions" in run("compare", posts, "--config", config, "--candidate", candidate).stdout
+
+
+def test_the_demo_follows_logins_and_the_audit_rate_and_shows_verdicts(tmp_path):
+    port, login, log = free_port(), ("night", "a long password"), tmp_path / "output"
+    variables = {
+        "GHIRBAL_CONSOLE_MODERATORS": orjson.dumps(dict([login])).decode(),
+        "GHIRBAL_AUDIT_RATE": "1",
+    }
+    command = [sys.executable, "-u", "-m", "ghirbal", "demo", "--port", str(port)]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env=os.environ | variables, stdout=output) as demo,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=90) as console,
+    ):
+
+        def refusal():
+            assert demo.poll() is None
+            with suppress(httpx.ConnectError):
+                return console.get("/", auth=("night", "a wrong password")).status_code
+
+        try:
+            assert eventually(refusal, 400) == 401
+            console.auth, console.params = login, {"kind": "audit"}
+            judge(console, eventually(lambda: shown(console)), "harmless").raise_for_status()
+            eventually(lambda: "uphold by night, so allow" in log.read_text())
+        finally:
+            demo.terminate()
+    assert "keeps nothing" in log.read_text()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghirbal import Moderator, Settings
-from ghirbal.console.display import direction, pieces, visible
+from ghirbal.console.display import direction, lines, visible
 from ghirbal.console.explain import MAX_OMISSIONS, PASSAGE_CHARS, driving_words
 from ghirbal.console.render import WORDING
 from ghirbal.schema import CATEGORIES, LANGUAGES
@@ -46,11 +46,10 @@ def test_a_word_deep_in_a_long_post_is_found_at_a_bounded_cost():
 def test_marking_loses_no_character_and_leaves_no_override(parts, data):
     text = "".join(parts)
     edges = sorted(data.draw(st.lists(st.integers(0, len(text)), min_size=4, max_size=4)))
-    shown = list(pieces(text, [edges[:2], edges[2:]]))
-    assert "".join(piece.text for piece in shown) == visible(text)
-    assert "".join(it.text for it in shown if it.marked) == visible(
-        text[edges[0] : edges[1]] + text[edges[2] : edges[3]]
-    )
+    shown = [it for line in lines(text, [edges[:2], edges[2:]]) for run in line.runs for it in run.pieces]
+    in_marks = text[edges[0] : edges[1]] + text[edges[2] : edges[3]]
+    for pieces, expected in [(shown, text), ([it for it in shown if it.marked], in_marks)]:
+        assert "".join(it.text for it in pieces).replace(" ", "") == "".join(visible(expected).split())
     assert not {"\u202e", "\0"} & set(visible(text))
 
 

@@ -1,5 +1,6 @@
 """The console between real Kafka and real Redis, through its HTTP requests."""
 
+import json
 import os
 import re
 import signal
@@ -11,22 +12,10 @@ import redis
 from ghirbal.broker.clients import connect_producer
 from ghirbal.console.queue import BATCH
 from ghirbal.devstack import RedisServer, free_port
-from tests.console.samples import eventually, flag, publish, reviews
+from tests.console.samples import decision, eventually, flag, judge, publish, reviews, shown, undo, waiting
 from tests.stream import peers
 
-
-def shown(console, viewer="viewer"):
-    found = re.search(r'data-decision="(\w+)"', console.post("/queue/next", data={"viewer": viewer}).text)
-    return found and found[1]
-
-
-def judge(console, record, label, viewer="viewer", **options):
-    fields = {"viewer": viewer, "decision": record["decision_id"], "label": label}
-    return console.post("/queue/verdict", data=fields, **options)
-
-
-def waiting(queue):
-    return sum(queue.backlog().values())
+FAR = {"topic": "posts", "partition": 0, "offset": 2**64, "timestamp": "never"}
 
 
 def test_losing_redis_loses_no_verdict_and_repeats_none(settings, start_console, queue, redis_server):
@@ -35,8 +24,9 @@ def test_losing_redis_loses_no_verdict_and_repeats_none(settings, start_console,
     console = start_console(settings)
     eventually(lambda: sum(queue.offsets().values()) == 4)
     judge(console, done, "offensive").raise_for_status()
+    eventually(lambda: len(reviews(settings)) == 2)
     at = judge(console, undone, "harmless").json()["reviewed_at"]
-    fields = {"viewer": "viewer", "decision": undone["decision_id"], "reviewed_at": at}
+    fields = {"viewer": "viewer", "item": undone["decision_id"], "reviewed_at": at}
     console.post("/queue/withdraw", data=fields).raise_for_status()
     before = reviews(settings)
 
@@ -48,6 +38,13 @@ def test_losing_redis_loses_no_verdict_and_repeats_none(settings, start_console,
         None,
     }
     assert len(before) == len(reviews(settings)) == 4
+
+    elsewhere = {"decision_id": untouched["decision_id"], "seen_decision_id": untouched["decision_id"]}
+    publish(settings, settings.reviews_topic, before[0] | elsewhere)
+    eventually(lambda: waiting(queue) == 1 and "notice" not in console.get("/overview").text)
+    assert "<td>All languages</td><td>2</td><td><bdi>0%" in re.sub(
+        r">\s+<", "><", console.get("/overview").text
+    )
 
 
 def test_a_raid_larger_than_a_batch_and_its_stragglers_share_one_verdict(settings, start_console, queue):
@@ -64,6 +61,9 @@ def test_a_raid_larger_than_a_batch_and_its_stragglers_share_one_verdict(setting
     assert {(it["labels"]["category"], it["seen_decision_id"]) for it in found} == {
         ("religion", raid[0]["decision_id"])
     }
+    undo(console, raid[0]).raise_for_status()
+    eventually(lambda: sum(queue.offsets().values()) >= 3 * len(found))
+    assert [it["verdict"] for it in reviews(settings)[len(found) :]] == ["withdrawn"] * len(found)
 
 
 def test_flags_on_a_recreated_topic_are_read_from_its_start(settings, start_console, queue):
@@ -92,7 +92,9 @@ def test_junk_and_aborted_flags_never_become_cards(settings, start_console, queu
         producer.begin_transaction()
         for value in (b"secret junk", orjson.dumps(flag("secret", schema_version=2)), None):
             producer.send(settings.flags_topic, value, key=b"k", partition=0)
-        producer.send(settings.flags_topic, orjson.dumps(good := flag("good")), partition=0)
+        producer.send(
+            settings.flags_topic, json.dumps(good := flag("good", source=FAR)).encode(), partition=0
+        )
         producer.commit_transaction()
     console = start_console(settings)
     assert eventually(lambda: shown(console)) == good["decision_id"]
@@ -126,14 +128,51 @@ def test_verdicts_on_anothers_card_or_an_edited_post_change_nothing(settings, st
     eventually(lambda: waiting(queue) == 2)
     assert (shown(console, "a"), shown(console, "b")) == (held["decision_id"], old["decision_id"])
     publish(settings, settings.flags_topic, new := flag("new", "42", offset=1))
-    eventually(lambda: queue.flag(new["decision_id"]))
+    eventually(lambda: queue.item(new["decision_id"]))
     assert [judge(console, each, "harmless", "b").status_code for each in (held, old)] == [409, 409]
 
     at = judge(console, held, "harmless", "a").json()["reviewed_at"]
-    assert judge(console, held, "offensive", "a").status_code == 409
-    fields = {"viewer": "a", "decision": held["decision_id"], "reviewed_at": at}
+    console.post("/queue/release", data={"viewer": "a"})
+    assert judge(console, held, "offensive", "c").status_code == 409
+    console.post("/queue/release", data={"viewer": "c"})
+    fields = {"viewer": "a", "item": held["decision_id"], "reviewed_at": at}
     assert console.post("/queue/withdraw", data=fields, auth=("two", "a long password")).status_code == 409
     assert [(it["moderator"], it["verdict"]) for it in reviews(settings)] == [("one", "overturn")]
+
+
+def test_an_edit_withdraws_its_card_and_a_removal_before_it_is_still_restored(settings, start_console, queue):
+    mended, removed = flag("mended", "1"), flag("removed", "2", action="remove")
+    publish(settings, settings.flags_topic, mended, removed, milder := flag("milder", "2", offset=1))
+    console = start_console(settings)
+    eventually(lambda: queue.progress().ready)
+    publish(settings, settings.decisions_topic, decision(flag("kind words", "1", offset=2, action="allow")))
+    eventually(lambda: waiting(queue) == 1)
+    assert judge(console, mended, "offensive").status_code == 409
+    assert judge(console, milder, "harmless").json()["restore"]
+
+
+def test_a_full_redis_still_takes_verdicts_and_a_flag_too_old_is_counted(settings, start_console, tmp_path):
+    publish(settings, settings.flags_topic, first := flag("first"), flag("first"))
+    with RedisServer(tmp_path) as server:
+        console = start_console(settings, queue_redis_url=server.url)
+        eventually(lambda: "notice" not in console.get("/overview").text)
+        publish(settings, settings.flags_topic, flag("from a slow clock", age=8 * 86_400))
+        eventually(lambda: "expired unreviewed in the last 7 days: 1" in console.get("/overview").text)
+        client = redis.Redis.from_url(server.url)
+        client.config_set("maxmemory", 1)
+        publish(settings, settings.flags_topic, second := flag("second"))
+        eventually(lambda: "Redis is full" in console.get("/overview").text)
+        judge(console, first, "offensive").raise_for_status()
+        assert shown(console) is None
+        eventually(lambda: len(reviews(settings)) == 2)
+        client.config_set("maxmemory", 0)
+        assert eventually(lambda: shown(console)) == second["decision_id"]
+
+
+def test_a_queue_that_has_not_been_read_shows_no_figures(settings, start_console):
+    console = start_console(settings, kafka_brokers=f"127.0.0.1:{free_port()}", kafka_timeout_seconds=2)
+    assert "Cards waiting" not in console.get("/overview").text
+    assert "Nothing is waiting" not in console.post("/queue/next", data={"viewer": "a"}).text
 
 
 def test_a_redis_that_evicts_is_not_filled(settings, start_console, tmp_path):
@@ -151,6 +190,7 @@ def test_a_redis_that_evicts_is_not_filled(settings, start_console, tmp_path):
         ({"queue_redis_url": "redis://:hunter2@127.0.0.1:{port}"}, "Redis is not answering"),
         ({"kafka_brokers": "127.0.0.1:{port}"}, "Check GHIRBAL_KAFKA_BROKERS"),
         ({"reviews_topic": "absent"}, "Kafka has no topic “absent”"),
+        ({"events_topic": "absent"}, "Cards waiting"),
     ],
 )
 def test_a_missing_service_is_named_and_checks_still_work(settings, start_console, change, message):

@@ -11,13 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghirbal import Settings
+from ghirbal.console.events import TimedEvent
 from ghirbal.console.overview import Agreement, Overview
 from ghirbal.console.pages import Filters
 from ghirbal.console.queue import Queue
-from ghirbal.console.records import Review, Verdict, labels_for
-from ghirbal.schema import Flag
+from ghirbal.console.records import Item, Review, Verdict, labels_for
+from ghirbal.schema import DecisionSummary, Event, timestamp
 from tests.console import samples
-from tests.console.samples import eventually
+from tests.console.samples import eventually, waiting
 
 DAY = 86_400
 
@@ -32,13 +33,15 @@ def queue(redis_server):
 
 
 def flag(*args, **options):
-    return Flag.model_validate(samples.flag(*args, **options))
+    return Item.model_validate(samples.flag(*args, **options))
 
 
 def review(summary, label, age=0):
     at = datetime.now(UTC) - timedelta(seconds=age)
     labels = labels_for(label) if label else None
-    return Review.of(summary, Verdict(moderator="a", reviewed_at=at, seen_decision_id="x", labels=labels))
+    return Review.of(
+        summary, Verdict(moderator="a", reviewed_at=at, seen_decision_id=summary.decision_id, labels=labels)
+    )
 
 
 def draw(queue, viewer=None, **filters):
@@ -46,7 +49,7 @@ def draw(queue, viewer=None, **filters):
 
 
 def drain(queue, **filters):
-    return [(card.flag.text, card.copies) for card in iter(lambda: draw(queue, **filters), None)]
+    return [(card.item.text, card.copies) for card in iter(lambda: draw(queue, **filters), None)]
 
 
 def test_hate_comes_first_then_the_score_then_the_oldest(queue):
@@ -65,8 +68,9 @@ def test_hate_comes_first_then_the_score_then_the_oldest(queue):
     ("filters", "expected"),
     [
         ({"language": "aeb"}, ["one"]),
-        ({"category": "gender"}, ["two"]),
-        ({"action": "remove", "category": "none"}, ["three"]),
+        ({"harm": "category:gender"}, ["two"]),
+        ({"harm": "hate"}, ["two"]),
+        ({"action": "remove"}, ["two", "three"]),
         ({"language": "aeb", "action": "remove"}, []),
         ({"kind": "audit"}, ["four"]),
     ],
@@ -81,14 +85,14 @@ def test_moderators_racing_for_cards_never_share_one(queue):
     queue.add([flag(f"post {number}") for number in range(60)])
     with ThreadPoolExecutor(8) as pool:
         cards = list(pool.map(lambda _: draw(queue), range(70)))
-    assert sorted(card.flag.text for card in cards if card) == sorted(f"post {n}" for n in range(60))
+    assert sorted(card.item.text for card in cards if card) == sorted(f"post {n}" for n in range(60))
 
 
 def test_a_seat_keeps_its_card_when_a_more_urgent_one_arrives(queue):
     queue.add([first := flag("first")])
     draw(queue, "viewer")
     queue.add([flag("urgent", category="race")])
-    assert draw(queue, "viewer").flag == first
+    assert draw(queue, "viewer").item == first
 
 
 def test_an_abandoned_claim_expires_and_its_holder_loses_the_card(redis_server):
@@ -104,13 +108,13 @@ def test_a_skipped_card_goes_to_others_but_not_back(queue):
     draw(queue, "viewer")
     queue.skip("viewer", only.decision_id)
     assert draw(queue, "viewer") is None
-    assert draw(queue, "other").flag == only
+    assert draw(queue, "other").item == only
 
 
 def test_a_repeated_flag_counts_once_and_copies_share_a_card(queue):
     first = flag("@one you idiot", age=5)
     queue.add([first, first, flag("@two YOU idiot"), flag("you fool", score=0.5)])
-    assert drain(queue) == [("@two YOU idiot", 2), ("you fool", 1)]
+    assert drain(queue) == [("@one you idiot", 2), ("you fool", 1)]
     assert Overview.of(queue).hours[-1].review + Overview.of(queue).hours[-2].review == 3
 
 
@@ -139,7 +143,7 @@ def test_a_late_copy_is_owed_the_verdict_but_a_day_later_it_is_asked_again(queue
     queue.add([pending])
     assert (queue.pending(), drain(queue)) == ([], [])
     queue.add([flag("raid")])
-    assert (queue.pending(), drain(queue)) == ([], [("raid", 3)])
+    assert (queue.pending(), drain(queue)) == ([], [("raid", 1)])
 
 
 def test_a_verdict_that_crossed_an_undo_is_withdrawn_too(queue):
@@ -154,7 +158,7 @@ def test_a_verdict_that_crossed_an_undo_is_withdrawn_too(queue):
 def test_expired_text_leaves_redis_and_the_overview_warns_before_and_after(redis_server):
     queue = new_queue(redis_server, queue_keep_days=1)
     queue.add([flag("fresh"), flag("soon", age=0.9 * DAY), flag("too old", age=1.1 * DAY)])
-    assert (Overview.of(queue).expiring, Overview.of(queue).waiting["review"]) == (1, 2)
+    assert (Overview.of(queue).expiring, waiting(queue)) == (1, 2)
     assert Overview.of(queue).oldest_seconds >= 0.9 * DAY
 
     queue.add([last := flag("last moments", age=DAY - 3)])
@@ -175,6 +179,8 @@ def test_overturn_rate_counts_only_each_cards_standing_verdict(queue):
     assert Overview.of(queue).agreement == {
         "flags": [Agreement("aeb", 2, 1)],
         "audit": [Agreement("en", 1, 1)],
+        "report": [],
+        "appeal": [],
     }
 
 
@@ -186,22 +192,89 @@ def test_a_feed_whose_lease_redis_forgot_adds_nothing(queue):
     assert (queue.offsets(), drain(queue)) == ({"flags:0": 2**60 + 1}, [])
 
 
-EVENTS = st.tuples(
-    st.sampled_from("xyz"), st.sampled_from("123"), st.sampled_from([0, "harmless", "race", None])
+@pytest.mark.parametrize(
+    ("judged", "other"),
+    [
+        (
+            "read this https://news.example/man-called-stupid-idiot-wins-case",
+            "read this https://blog.example/muslims-are-vermin-kill-them-all",
+        ),
+        ("hello you @kind_friend", "hello you @stupid_idiot"),
+    ],
+)
+def test_posts_that_differ_in_anything_scored_do_not_share_a_verdict(queue, judged, other):
+    queue.add([first := flag(judged), review(first, "harmless"), flag(other)])
+    assert (queue.pending(), drain(queue)) == ([], [(other, 1)])
+
+
+def test_a_reopened_card_and_its_undo_leave_the_earlier_verdicts_alone(queue):
+    old, new = flag("raid", age=3 * DAY), flag("raid")
+    queue.add([old, review(old, "harmless", age=3 * DAY), new, review(new, "race", age=1)])
+    assert (queue.pending(), Overview.of(queue).agreement["flags"]) == ([], [Agreement("en", 2, 1)])
+    queue.add([review(new, None)])
+    assert (queue.pending(), Overview.of(queue).agreement["flags"]) == ([], [Agreement("en", 1, 1)])
+    assert drain(queue) == [("raid", 1)]
+
+
+def test_a_wrong_clock_on_the_worker_neither_repeats_a_card_nor_hides_one(queue):
+    ahead, copy = flag("ahead", age=-2 * DAY), flag("ahead", age=-2 * DAY)
+    behind = flag("behind", decided_at=timestamp(time.time() - 8 * DAY))
+    queue.add([ahead, copy, behind])
+    queue.add([review(ahead, "race")])
+    assert [each.decision_id for each in queue.pending()] == [copy.decision_id]
+    assert drain(queue) == [("behind", 1)]
+
+
+def test_a_verdict_counts_in_the_overview_after_its_flag_has_gone(redis_server):
+    queue = new_queue(redis_server, queue_keep_days=1)
+    queue.add([review(flag("gone", age=3 * DAY), "harmless", age=2 * DAY)])
+    assert Overview.of(queue).agreement["flags"] == [Agreement("en", 1, 1)]
+
+
+def event(source=None, age=0, **fields):
+    return TimedEvent(Event(source=source, **fields), "id", time.time() - age)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_deletion_and_erasure_hold_in_either_order_and_spare_later_posts(queue, order):
+    row = flag("row", "2", offset=5)
+    deletions = [event(type="delete", post_id="1"), event(row.source, type="delete", post_id="2")]
+    posts = [flag("deleted", "1"), flag("row", "2", offset=4), flag("erased", author_id="x", age=60)]
+    spared = [flag("inserted again", "2", offset=6), flag("written since", author_id="x")]
+    for records in [[*deletions, event(type="erase_author", author_id="x", age=30)], posts + spared][::order]:
+        queue.add(records)
+    assert sorted(drain(queue)) == [("inserted again", 1), ("written since", 1)]
+    assert [queue.item(each.decision_id) for each in posts] == [None] * 3
+
+
+STEPS = st.tuples(
+    st.sampled_from("xyz"), st.sampled_from("123"), st.sampled_from([0, "harmless", "race", None, "allowed"])
 )
 
 
-@given(st.lists(EVENTS, max_size=8), st.randoms())
-def test_any_order_and_repetition_of_records_rebuilds_the_same_queue(redis_server, events, random):
-    records, latest, standing = [], {}, {}
-    for offset, (text, post_id, label) in enumerate(events):
-        records.append(flag(text, post_id, offset=offset, age=100 - offset))
-        latest[post_id] = text
-        if label != 0:
-            records.append(review(records[-1], label, age=100 - offset))
+@given(st.lists(STEPS, max_size=8), st.randoms())
+def test_any_order_and_repetition_of_records_rebuilds_the_same_queue(redis_server, steps, random):
+    records, decisions, latest, standing = [], [], {}, {}
+    for offset, (text, post_id, label) in enumerate(steps):
+        item = flag(
+            text, post_id, offset=offset, age=100 - offset, action="allow" if label == "allowed" else "review"
+        )
+        decisions.append(DecisionSummary.model_validate(vars(item)))
+        latest[post_id] = None if label in ("allowed", "harmless", "race") else text
+        if label != "allowed":
+            records.append(item)
+        if label not in (0, "allowed"):
+            records.append(review(item, label, age=100 - offset))
             standing[text] = label
-    texts = list(latest.values())
+    records = random.sample(records * 2, 2 * len(records))
+    # A post's decisions keep their order, since they share a partition.
+    places = sorted(random.randint(0, len(records)) for _ in decisions)
+    for place, decision in reversed(list(zip(places, decisions, strict=True))):
+        records.insert(place, decision)
     queue = new_queue(redis_server)
-    for record in random.sample(records * 2, 2 * len(records)):
+    for record in records:
         queue.add([record])
+    texts = list(filter(None, latest.values()))
     assert sorted(drain(queue)) == sorted({(it, texts.count(it)) for it in texts if not standing.get(it)})
+    queue.add(due := queue.pending())
+    assert (len(due), queue.pending()) == (sum(bool(standing.get(it)) for it in texts), [])

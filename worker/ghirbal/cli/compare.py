@@ -41,7 +41,7 @@ def compare(
         str | None, typer.Option(metavar="DIR", help="The candidate model, for every route.")
     ] = None,
     candidate: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Candidate settings, in TOML.")
+        Path | None, typer.Option(metavar="FILE", help="The settings to change, in TOML.")
     ] = None,
     since: TimeOption = None,
     until: TimeOption = None,
@@ -58,7 +58,7 @@ def compare(
         )
     if not (policy or model or candidate):
         raise GhirbalError("Name what to try, with --policy, --model or --candidate.")
-    present, proposed = load_settings(config), load_settings(candidate or config, model, policy)
+    present, proposed = load_settings(config), load_settings(config, model, policy, _changes=candidate)
     items = _rows(read_posts(file, present)) if file else posts_between(present, since, until)
 
     unread: Counter[str] = Counter()

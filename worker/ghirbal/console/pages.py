@@ -115,6 +115,7 @@ def queue_routes(moderator: Moderator, queue: Queue, verdicts: Verdicts, feed: F
 
     @routes.get("/queue/words")
     async def words(request: Request, item: str) -> Response:
+        await request.body()
         if not (found := await to_thread.run_sync(queue.item, item)):
             raise Problem("no_longer_waiting", 409)
         marks = await _score(request, partial(_marks, moderator, found))
@@ -170,7 +171,7 @@ def no_queue_routes() -> APIRouter:
 
 
 async def _score(request: Request, work: Callable[[], Result]) -> Result:
-    """Waits for a turn at the model, and gives it up if the page has moved on meanwhile."""
+    """Waits for a turn at the model, and gives it up if the page has moved on. The body must have been read."""
     async with request.app.state.model_threads:
         if await request.is_disconnected():
             raise ClientDisconnect

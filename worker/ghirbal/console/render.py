@@ -43,7 +43,7 @@ _templates.filters |= {
 _templates.globals |= {"CATEGORIES": CATEGORIES, "decimals": decimals, "language_name": language_name}
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     language = _language(request)
     page = _templates.get_template(template).render(
         request=request,

@@ -20,6 +20,7 @@ from ghirbal.settings.stream import StreamSettings
 
 PREFIX = "GHIRBAL_"
 CONFIG_VARIABLE = "GHIRBAL_CONFIG"
+_CREDENTIALS = ("console_moderators", "api_keys")
 # Kubernetes gives every pod these for each Service, so also for one named ghirbal or ghirbal-console.
 _SERVICE_LINK = re.compile(
     r"\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP|SCTP)\w*=|PORT=(?:tcp|udp|sctp)://)", re.IGNORECASE
@@ -74,11 +75,13 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
     passthrough_fields: list[str] = Field(default_factory=list)
     max_text_chars: int = Field(65_536, gt=0)
 
-    def __init__(self, _file: Path | str | None = None, **overrides: Any) -> None:
-        """Reads `_file` (or the one that GHIRBAL_CONFIG names), then the variables, then `overrides`."""
+    def __init__(
+        self, _file: Path | str | None = None, _changes: Path | None = None, **overrides: Any
+    ) -> None:
+        """Reads `_file` (or the one that GHIRBAL_CONFIG names), then `_changes`, the variables and `overrides`."""
         _refuse_unknown_variables(list(type(self).model_fields))
         path = _file or os.environ.get(CONFIG_VARIABLE)
-        from_file = read_toml(Path(path)) if path else {}
+        from_file = merge_tables(*(read_toml(Path(each)) if each else {} for each in (path, _changes)))
         variables = EnvSettingsSource(type(self))
         variables.env_vars = _without_service_links(variables.env_vars)
         super().__init__(**merge_tables(from_file, variables()) | overrides)
@@ -100,9 +103,10 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
 
 
 def merge_tables(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Logins and keys are replaced whole: one that is left out must no longer let anybody in."""
     return base | {
         key: merge_tables(base[key], value)
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        if isinstance(value, dict) and isinstance(base.get(key), dict) and key not in _CREDENTIALS
         else value
         for key, value in over.items()
     }
