@@ -327,7 +327,7 @@ def test_trying_a_text_shows_true_thresholds_and_never_loses_the_text(start_cons
             return super().score(texts, languages)
 
     (policy := tmp_path / "policy.toml").write_text(
-        "[thresholds.words.en.offensive]\nreview = 0.5\nremove = 0.901"
+        "[thresholds.words.all]\noffensive = {review = 0.5, remove = 0.901}"
     )
     page = visit(start_console(scorer=Fragile(), policy=policy, check_max_bytes=500), "/try")
     for text, answer in [

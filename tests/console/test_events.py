@@ -3,7 +3,6 @@
 import orjson
 import redis
 
-from ghirbal import Moderator
 from ghirbal.devstack.stack import in_background
 from ghirbal.stream.worker import Worker
 from tests.console.samples import (
@@ -27,7 +26,7 @@ def everything_in(server):
     return str(
         [
             (key, readers.get(client.type(key), lambda it: client.zrange(it, 0, -1))(key))
-            for key in client.keys()
+            for key in client.scan_iter()
         ]
     )
 
@@ -44,7 +43,7 @@ def test_a_post_from_debezium_insert_to_delete(settings, start_console, queue, r
     settings = settings.model_copy(update={"posts_envelope": "debezium"})
     row = {"id": 42, "text": "shut up you stupid fucking idiot marmalade"}
     console = start_console(settings)
-    with in_background(Worker(settings, Moderator(settings))):
+    with in_background(Worker(settings)):
         peers.send(settings, [peers.change("c", None, row)], partition=0)
         flagged = eventually(lambda: shown(console, "one"))
         judge(console, flagged, "offensive", "one").raise_for_status()
