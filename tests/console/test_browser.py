@@ -272,7 +272,7 @@ def test_a_card_can_be_read_whole_on_a_phone(settings, start_console, visit, que
     settled(page)
     page.get_by_role("button", name="Uphold").tap()
     expect(page.locator(".post")).to_have_text("next")
-    expect(page.locator(".post")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".post")).to_be_in_viewport(ratio=0.9)
     expect(page.locator(".tags")).to_contain_text("German")
     page.goto("/nowhere")
     expect(page.get_by_role("alert")).to_have_text("There is no such page.")

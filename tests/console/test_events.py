@@ -1,5 +1,8 @@
 """Reports, appeals and deletions, from HTTP or Kafka to the queue, `reviews` and exports."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import orjson
 import redis
 
@@ -32,7 +35,9 @@ def everything_in(server):
 
 
 def exported(settings, *options):
-    return [orjson.loads(line) for line in run("export", *options, settings=settings).stdout.splitlines()]
+    with TemporaryDirectory() as folder:
+        run("export", path := Path(folder, "verdicts.jsonl"), *options, settings=settings)
+        return [orjson.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def send(console, *events):
