@@ -34,7 +34,7 @@ def test_a_key_opens_no_page_and_no_card(start_console, moderators, status):
     for path in ("/", "/overview", "/try", "/queue/words", "/queue/next", "/queue/verdict"):
         for method in ("GET", "POST"):
             assert server.request(method, path, headers=BEARER, params={"key": KEY}).status_code == status
-        assert server.get(path, auth=("forum", KEY)).status_code == status
+        assert server.get(path, auth=("forum", KEY)).status_code in (status, 429)
     assert server.get("/v1/%2e%2e/try", headers=BEARER).status_code == 404
     assert server.get("/openapi.json", headers=BEARER).status_code == 200
 

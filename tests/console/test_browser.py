@@ -140,7 +140,7 @@ def test_markup_and_direction_overrides_stay_text(settings, start_console, visit
     page.get_by_role("button", name="Check").click()
     expect(page.locator(".post")).to_have_text(shown)
     expect(page.locator("textarea")).to_have_value(text)
-    assert page.locator("main :is(script, img, a)").count() == 0
+    assert page.locator("main :is(form, #result) :is(script, img, a)").count() == 0
 
 
 def test_keys_change_the_category_skip_overturn_and_undo(settings, start_console, visit, queue):

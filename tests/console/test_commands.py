@@ -19,6 +19,7 @@ from ghirbal.broker.clients import connect_producer
 from ghirbal.cli import app
 from ghirbal.console.records import Item, Review, Verdict, labels_for
 from ghirbal.devstack import free_port
+from ghirbal.models.format.manifest import CORE_HEADS
 from ghirbal.schema import timestamp
 from ghirbal_training.data.corpora.own import read_labelled
 from tests.console.samples import eventually, flag, judge, publish, read, shown
@@ -85,7 +86,7 @@ def test_export_gives_the_standing_verdicts_with_their_weights(stream_settings, 
     publish(settings, settings.reviews_topic, *[review(*each) for each in verdicts])
 
     result = run("export", out, settings=settings)
-    rows = read_labelled(out).sort_values("weight").fillna({"category": ""})
+    rows = read_labelled(out, CORE_HEADS).sort_values("weight").fillna({"category": ""})
     assert rows[["text", "offensive", "hate", "category", "weight"]].to_numpy().tolist() == [
         [changed["text"], 1, 1, "gender", 1],
         ["missed", 1, 0, "", 50],

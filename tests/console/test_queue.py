@@ -278,3 +278,12 @@ def test_any_order_and_repetition_of_records_rebuilds_the_same_queue(redis_serve
     assert sorted(drain(queue)) == sorted({(it, texts.count(it)) for it in texts if not standing.get(it)})
     queue.add(due := queue.pending())
     assert (len(due), queue.pending()) == (sum(bool(standing.get(it)) for it in texts), [])
+
+
+def test_a_slow_feed_keeps_its_lease_until_another_takes_it(queue, monkeypatch):
+    monkeypatch.setattr("ghirbal.console.queue.LEASE_SECONDS", 1)
+    assert queue.feed("", "first", [], {})
+    time.sleep(1.1)
+    assert queue.feed("first", "second", [], {})
+    eventually(lambda: queue.feed("", "rival", [], {}))
+    assert not queue.feed("second", "third", [], {})

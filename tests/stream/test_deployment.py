@@ -48,3 +48,8 @@ def test_a_checkout_on_windows_keeps_the_health_checks_line_ends(tmp_path):
     checkout = ["git", "-c", "core.autocrlf=true", "checkout-index", f"--prefix={tmp_path}/", HEALTH_CHECK]
     subprocess.run(checkout, cwd=ROOT, check=True)
     assert b"\r" not in (tmp_path / "deploy/triton_health.sh").read_bytes()
+
+
+@pytest.mark.parametrize("variable", ["GHIRBAL_CONSOLE_MODERATORS", "GHIRBAL_AUDIT_RATE"])
+def test_compose_passes_on_the_users_variable(variable):
+    assert f"{variable}: ${{{variable}:-}}" in (ROOT / "docker-compose.yml").read_text()

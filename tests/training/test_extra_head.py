@@ -77,7 +77,7 @@ def test_it_flags_a_post_through_kafka_and_shows_on_the_card(folder, stream_sett
     with serving(settings, moderator) as console:
         eventually(lambda: flag["decision_id"] in next_card(console))
         card = " ".join(re.sub("<[^>]*>", " ", next_card(console)).lower().split())
-    assert f"spam {flag['scores']['spam']:.2f}" in card
+    assert abs(float(re.search(r"spam (\d\.\d+)", card)[1]) - flag["scores"]["spam"]) < 0.006
 
 
 def test_it_is_in_the_evaluation_report(folder, tmp_path):

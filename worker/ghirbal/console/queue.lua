@@ -19,7 +19,7 @@
 --   placed           hash  each waiting card's buckets, and the item that it shows
 --   waiting          zset  the waiting cards, by the time of that item; `waiting:audit` for samples
 --   hour:HOUR        hash  counts for the overview
---   lease, offsets, progress   which console feeds the queue, and how far it has read
+--   lease, held, offsets, progress   which console feeds the queue, and how far it has read
 
 local prefix, args = KEYS[1], cjson.decode(ARGV[2])
 local now, keep, batch = args.now, args.keep, args.batch
@@ -246,9 +246,12 @@ function operations.add()
 end
 
 -- The lease changes with every batch, so a Redis that lost any of them no longer matches the feed's.
+-- A feed that was slow keeps it, unless another has taken it since `held` ran out.
 function operations.feed()
-  if (call('GET', 'lease') or '') ~= args.lease then return false end
-  call('SET', 'lease', args.next_lease, 'PX', args.lease_time)
+  local free = args.lease == '' and call('EXISTS', 'held') == 0
+  if not free and call('GET', 'lease') ~= args.lease then return false end
+  call('SET', 'lease', args.next_lease)
+  call('SET', 'held', 1, 'PX', args.lease_time)
   for _, waiting in ipairs({'waiting', 'waiting:audit'}) do
     for _, card in ipairs(call('ZRANGEBYSCORE', waiting, '-inf', now - keep, 'LIMIT', 0, batch)) do
       changed_cards[card] = true
@@ -261,7 +264,7 @@ function operations.feed()
 end
 
 function operations.resign()
-  if call('GET', 'lease') == args.lease then call('DEL', 'lease') end
+  if call('GET', 'lease') == args.lease then call('DEL', 'lease', prefix .. 'held') end
 end
 
 function operations.pending()
