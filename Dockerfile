@@ -35,7 +35,7 @@ CMD ["tritonserver", "--model-repository=/models"]
 
 FROM python:3.12.11-slim-bookworm AS worker
 COPY --from=build /opt/venv /opt/venv
-ENV PATH=/opt/venv/bin:$PATH GHIRBAL_METRICS_HOST=0.0.0.0 GHIRBAL_METRICS_PORT=9464
+ENV PATH=/opt/venv/bin:$PATH GHIRBAL_METRICS_HOST=0.0.0.0 GHIRBAL_IMAGE_METRICS_PORT=9464
 WORKDIR /app
 USER 10001:10001
 ENTRYPOINT ["ghirbal"]

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from ghirbal import GhirbalError, Settings
@@ -61,3 +64,16 @@ def test_the_variables_that_kubernetes_adds_for_a_service_are_not_settings(monke
     assert Settings.load().console_port == 8080
     monkeypatch.setenv("GHIRBAL_CONSOLE_PORT", "9000")
     assert Settings.load().console_port == 9000
+
+
+@pytest.mark.parametrize(
+    ("variable", "port"), [(None, 9464), ("tcp://10.0.0.11:80", 9464), ("9000", 9000), ("", None)]
+)
+def test_the_images_metrics_port_outlasts_a_service_named_ghirbal_metrics(monkeypatch, variable, port):
+    for name, value in re.findall(
+        r"(GHIRBAL_\w+)=(\S+)", (Path(__file__).parents[2] / "Dockerfile").read_text()
+    ):
+        monkeypatch.setenv(name, value)
+    if variable is not None:
+        monkeypatch.setenv("GHIRBAL_METRICS_PORT", variable)
+    assert Settings.load().metrics_port == port

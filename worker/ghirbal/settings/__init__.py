@@ -21,6 +21,8 @@ from ghirbal.settings.stream import StreamSettings
 PREFIX = "GHIRBAL_"
 CONFIG_VARIABLE = "GHIRBAL_CONFIG"
 _CREDENTIALS = ("console_moderators", "api_keys")
+# The image cannot set GHIRBAL_METRICS_PORT itself: a Service named ghirbal-metrics would overwrite it.
+IMAGE_PORT_VARIABLE = "GHIRBAL_IMAGE_METRICS_PORT"
 # Kubernetes gives every pod these for each Service, so also for one named ghirbal or ghirbal-console.
 _SERVICE_LINK = re.compile(
     r"\w+_(?:SERVICE_(?:HOST|PORT\w*)=|PORT_\d+_(?:TCP|UDP|SCTP)\w*=|PORT=(?:tcp|udp|sctp)://)", re.IGNORECASE
@@ -83,7 +85,7 @@ class Settings(BaseSettings, ModelServerSettings, StreamSettings, ApiSettings, C
         path = _file or os.environ.get(CONFIG_VARIABLE)
         from_file = merge_tables(*(read_toml(Path(each)) if each else {} for each in (path, _changes)))
         variables = EnvSettingsSource(type(self))
-        variables.env_vars = _without_service_links(variables.env_vars)
+        variables.env_vars = _image_defaults() | _without_service_links(variables.env_vars)
         super().__init__(**merge_tables(from_file, variables()) | overrides)
 
     @classmethod
@@ -112,12 +114,17 @@ def merge_tables(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _image_defaults() -> dict[str, str | None]:
+    port, turned_off = os.environ.get(IMAGE_PORT_VARIABLE), os.environ.get("GHIRBAL_METRICS_PORT") == ""
+    return {"ghirbal_metrics_port": port} if port and not turned_off else {}
+
+
 def _without_service_links(variables: Mapping[str, str | None]) -> dict[str, str | None]:
     return {name: value for name, value in variables.items() if not _SERVICE_LINK.match(f"{name}={value}")}
 
 
 def _refuse_unknown_variables(keys: list[str]) -> None:
-    known = [CONFIG_VARIABLE, *(PREFIX + key.upper() for key in keys)]
+    known = [CONFIG_VARIABLE, IMAGE_PORT_VARIABLE, *(PREFIX + key.upper() for key in keys)]
     for variable in _without_service_links(os.environ):
         name = re.sub("(?<=_ROUTES)__.*", "", variable.upper())
         if name.startswith(PREFIX) and name not in known:
