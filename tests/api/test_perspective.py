@@ -299,3 +299,10 @@ def test_no_key_reaches_a_log_even_when_a_request_crashes(start_console, caplog)
 
     eventually(lambda: "a bug" in logged())
     assert KEY not in logged()
+
+
+@pytest.mark.parametrize("link", ["https://t.co/x1", "https://example.com/", "www.example.com/nice-day"])
+def test_a_bare_link_is_scored_when_languages_are_given(server, link):
+    scores = summaries(analyze(server, link, ATTRIBUTES, languages=["en"], spanAnnotations=True))
+    assert scores.keys() == ATTRIBUTES.keys() and max(scores.values()) < 0.1
+    assert analyze(server, link, languages=["de"])["error"]["code"] == 400

@@ -1,13 +1,20 @@
 """Large and abandoned requests do not hold up the others."""
 
+import asyncio
+import gc
 import http.client
 import json
 import threading
+import weakref
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 import pytest
+from starlette.requests import ClientDisconnect
 
 from ghirbal import Moderator, Settings
+from ghirbal.api import publishing, scoring
+from ghirbal.api.pool import Pool
+from ghirbal.console.app import MAX_CONNECTIONS
 from tests.console.samples import WordListScorer
 
 SMALL = {"text": "good morning"}
@@ -66,6 +73,39 @@ def test_past_the_limit_of_waiting_requests_the_refusal_is_at_once(start_console
         held.release.set()
     assert first.result().headers["Retry-After"] == "1" and "waiting" in first.result().json()["detail"]
     assert sorted(each.result().status_code for each in requests) == [200] * 32 + [503]
+
+
+def test_full_pools_leave_connections_for_the_pages():
+    assert sum(most for *_, most in scoring._SIZES) + publishing._MAX_REQUESTS <= MAX_CONNECTIONS - 100
+
+
+def test_a_request_that_is_given_up_is_not_kept_behind_a_busy_thread():
+    release, kept = threading.Event(), weakref.WeakSet()
+
+    class Gone:
+        async def is_disconnected(self):
+            return True
+
+        def work(self, abandoned):
+            release.wait(120)
+
+    async def give_up(pool):
+        kept.add(request := Gone())
+        with pytest.raises(ClientDisconnect):
+            await pool.run(request, request.work)
+
+    async def count_kept():
+        pool = Pool(threads=1, max_requests=2, timeout_seconds=120)
+        for _ in range(5):
+            await give_up(pool)
+        await asyncio.sleep(0.01)
+        gc.collect()
+        count = len(kept)
+        release.set()
+        pool.close()
+        return count
+
+    assert asyncio.run(count_kept()) == 1
 
 
 def test_a_batch_scored_in_steps_gets_the_decisions_of_one_call(start_console):

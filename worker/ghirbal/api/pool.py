@@ -22,6 +22,8 @@ class Pool:
 
     def __init__(self, threads: int, max_requests: int, timeout_seconds: float) -> None:
         self._threads = ThreadPoolExecutor(threads, "api")
+        # Requests wait here. The executor's own queue would keep a cancelled one, and its body, until its turn.
+        self._free_threads = asyncio.Semaphore(threads)
         self._max_requests = max_requests
         self._timeout_seconds = timeout_seconds
         self._requests = 0
@@ -34,7 +36,7 @@ class Pool:
         if self._requests >= self._max_requests:
             raise Refusal(503, f"{self._max_requests} requests like this one are waiting. Try again.", RETRY)
         abandoned, deadline = threading.Event(), time.monotonic() + self._timeout_seconds
-        result = asyncio.get_running_loop().run_in_executor(self._threads, work, abandoned)
+        result = asyncio.create_task(self._in_turn(work, abandoned))
         self._requests += 1
         try:
             while True:
@@ -49,6 +51,19 @@ class Pool:
             self._requests -= 1
             abandoned.set()
             result.cancel()
+
+    async def _in_turn(self, work: Callable[[threading.Event], Result], abandoned: threading.Event) -> Result:
+        await self._free_threads.acquire()
+        job = asyncio.get_running_loop().run_in_executor(self._threads, work, abandoned)
+        job.add_done_callback(self._free_thread)
+        # Unlike awaiting the job, this leaves it alone when cancelled: its thread is still busy.
+        await asyncio.wait([job])
+        return job.result()
+
+    def _free_thread(self, job: asyncio.Future[Result]) -> None:
+        self._free_threads.release()
+        if not job.cancelled():
+            job.exception()  # Or asyncio would log the error of a job that nobody waits for.
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

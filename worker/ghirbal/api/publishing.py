@@ -17,7 +17,7 @@ from ghirbal.settings import Settings
 log = structlog.get_logger(__name__)
 # The threads mostly wait for Kafka. While it is away, the requests that wait leave connections for the rest.
 _THREADS = 16
-_MAX_REQUESTS = 256
+_MAX_REQUESTS = 128
 
 
 class Publishing:

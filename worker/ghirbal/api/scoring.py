@@ -18,7 +18,7 @@ from ghirbal.settings import Settings
 
 _THREADS = min(4, os.cpu_count() or 1)
 # A request waits only behind others of its size: the largest body in bytes, the threads, the most requests.
-_SIZES = ((4 * 2**10, _THREADS, 400), (128 * 2**10, _THREADS, 256), (math.inf, 1, 32))
+_SIZES = ((4 * 2**10, _THREADS, 400), (128 * 2**10, _THREADS, 128), (math.inf, 1, 32))
 # Work that nobody waits for stops after about this much more text, or after the post that is in hand.
 _STEP_CHARS = 20_000
 

@@ -31,7 +31,8 @@ from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
 
 log = structlog.get_logger(__name__)
-MAX_CONNECTIONS = 512
+# More than all the API's pools may hold together, and well under the usual limit of 1,024 open files.
+MAX_CONNECTIONS = 800
 MAX_MODEL_THREADS = 4
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ghirbal import schema
 from ghirbal.api.perspective.attributes import Attribute, attribute_named, trained_scores
 from ghirbal.api.perspective.messages import AnalyzeCommentRequest, invalid
 from ghirbal.api.perspective.sentences import Span, sentences, utf16_length
@@ -26,8 +27,12 @@ def analyze(request: AnalyzeCommentRequest, moderator: Moderator, moderate: Mode
     wanted = _wanted(request)
 
     (decision,) = moderate([Post(text)])
-    _refuse_unscored(decision, moderator.settings.max_text_chars)
     manifests = {manifest.tag: manifest for manifest in moderator.manifests}
+    # With no language to detect, a bare link is no error: it has no words that could be abuse.
+    if request.languages and "no_text" in decision.reasons:
+        heads = [head.name for head in manifests[decision.model].heads if head.kind == "binary"]
+        decision.scores = schema.Scores(dict.fromkeys(heads, 0.0))
+    _refuse_unscored(decision, moderator.settings.max_text_chars)
 
     def scores_of(each: Decision) -> dict[str, float]:
         return trained_scores(each.scores or {}, manifests.get(each.model))
