@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import cached_property
 from multiprocessing import get_context, parent_process
 from typing import NamedTuple
 
@@ -32,14 +33,18 @@ class Lines(NamedTuple):
 
 class ParallelModerator:
     def __init__(self, settings: Settings, jobs: int | None) -> None:
-        self._moderator, self._jobs = Moderator(settings), jobs or _default_jobs(settings)
+        self._moderator, self._given_jobs = Moderator(settings), jobs
         self._pool: ProcessPoolExecutor | None = None
         self._pending: deque[Future[Lines]] = deque()
         self._posts = 0
 
+    @cached_property
+    def _jobs(self) -> int:
+        return self._given_jobs or default_jobs(self._moderator.settings)
+
     def submit(self, posts: list[Post]) -> Iterator[Lines]:
         """Yields earlier batches, if need be, so that only a few are ever in memory."""
-        if self._jobs == 1 or self._posts < POSTS_BEFORE_STARTING:
+        if self._posts < POSTS_BEFORE_STARTING or self._jobs == 1:
             self._posts += len(posts)
             yield _lines(self._moderator, posts)
             return
@@ -64,12 +69,14 @@ class ParallelModerator:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _default_jobs(settings: Settings) -> int:
+def default_jobs(settings: Settings) -> int:
     """Any model but the bundled one may be too large to copy, or on a GPU."""
     if settings.routes != Routes() or settings.threads > 1:
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_DEFAULT_JOBS)
+    # It heeds a container's CPU quota as well as affinity. Only a large file pays for the import.
+    from joblib import cpu_count
+
+    return min(cpu_count(), _MOST_DEFAULT_JOBS)
 
 
 def _start(settings: Settings) -> None:
