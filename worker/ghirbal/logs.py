@@ -53,6 +53,8 @@ def configure_logging(level: str = "info") -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("kafka").setLevel(logging.WARNING)
+    # It warns of "a tight sync loop" whenever a busy machine holds up its thread for a tenth of a second.
+    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)
     for package in ("ghirbal", "ghirbal_training"):
         logging.getLogger(package).setLevel(level.upper())
 
