@@ -130,6 +130,25 @@ def test_an_edit_replaces_the_earlier_card_whichever_arrives_first(queue, order,
     assert drain(queue) == [("after", 1)]
 
 
+def in_topic(topic_id, record):
+    return record | {"source": record["source"] | {"topic_id": topic_id}}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_edit_in_a_recreated_topic_is_later_whatever_its_offset(queue, order):
+    before, after = flag("before", "42", offset=900, age=50), flag("after", "42", offset=1)
+    queue.add([in_topic("old", before), in_topic("new", after)][::order])
+    assert drain(queue) == [("after", 1)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_posts_without_ids_at_one_offset_of_a_recreated_topic_are_not_edits(queue, order):
+    old, new = flag("old", "posts:0:5", offset=5, age=50), flag("new", "posts:0:5", offset=5, age=9)
+    judged_again = flag("new", "posts:0:5", offset=5, source=new["source"])
+    queue.add([in_topic("old", old), in_topic("new", new), in_topic("new", judged_again)][::order])
+    assert drain(queue) == [("old", 1), ("new", 1)]
+
+
 def test_editing_one_copy_leaves_the_others_their_card(queue):
     queue.add([flag("raid", "1", age=9), flag("raid", "2"), flag("edited", "2", offset=1, score=0.5)])
     assert drain(queue) == [("raid", 1), ("edited", 1)]

@@ -84,6 +84,10 @@ def test_a_topic_recreated_behind_a_busy_worker_is_read_from_its_start(
     send(stream_settings, [post(number) for number in range(1000)], partition=0)
     gate.set()
     worker.until(lambda: set(judged(stream_settings)) >= set(ids(1000)))
+    sources = {
+        it["post_id"]: it["source"] for it in read_json(stream_settings, stream_settings.decisions_topic)
+    }
+    assert len({sources["old 0"]["topic_id"], sources["999"]["topic_id"]} - {None}) == 2
     if delivery == "exactly-once":
         assert [each for each in judged(stream_settings) if each.isdigit()] == ids(1000)
 

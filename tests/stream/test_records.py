@@ -168,3 +168,5 @@ def test_a_renamed_field_stops_the_worker_and_replay_recovers_the_posts(
     assert judged(settings) == sorted(f"{settings.posts_topic}:1:{offset}" for offset in range(150))
     junk = [headers_of(it) for it in read(settings, settings.dlq_topic) if it.value() == b"junk"]
     assert [(it["topic"], it["offset"]) for it in junk] == [(settings.posts_topic, "150")] * 3
+    [topic_id] = {it["topic_id"] for it in junk}
+    assert {it["source"]["topic_id"] for it in read_json(settings, settings.decisions_topic)} == {topic_id}

@@ -35,10 +35,18 @@ def timestamp(seconds: float) -> str:
 
 @dataclass(slots=True)
 class Source:
+    """Offsets start again in a topic that is deleted and created again. `topic_id` tells the two apart."""
+
     topic: str
     partition: int
     offset: int
     timestamp: str | None
+    topic_id: str | None = None
+
+    @property
+    def position(self) -> str:
+        """The id of a post that has none."""
+        return f"{self.topic}:{self.partition}:{self.offset}"
 
 
 @dataclass(slots=True)

@@ -70,10 +70,22 @@ def _decision(decision: DecisionSummary) -> Entry:
     return {
         "post": decision.post_id,
         "action": decision.action,
+        "slot": _slot(decision),
         # Whatever the worker's clock says, a decision follows its post and is not in the future.
         "at": min(max(decided, version["sent"]), milliseconds(time.time())),
         "version": _json(version | more),
     }
+
+
+def _slot(decision: DecisionSummary) -> str:
+    """Decisions in one slot of a post replace each other.
+
+    A post without an id is never edited, but one in a recreated topic may get the same name.
+    """
+    source = decision.source
+    if source and decision.post_id == source.position:
+        return f"version:{source.timestamp or source.topic_id}"
+    return "version"
 
 
 def _version(source: Source | None, at: int) -> Entry:
@@ -84,7 +96,8 @@ def _version(source: Source | None, at: int) -> Entry:
     with suppress(ValueError, OverflowError):
         sent = milliseconds(datetime.fromisoformat(source.timestamp or "").timestamp())
     offset = min(max(source.offset, 0), _NEVER)
-    return {"partition": f"{source.topic}:{source.partition}", "offset": offset, "sent": sent, "at": at}
+    version = {"partition": f"{source.topic}:{source.partition}", "offset": offset, "sent": sent, "at": at}
+    return version | ({"topic_id": source.topic_id} if source.topic_id else {})
 
 
 def _item(item: Item, max_chars: int) -> Entry:

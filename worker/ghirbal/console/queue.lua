@@ -11,7 +11,8 @@
 --   open:CARD        zset  the items on which none stands, by their time
 --   latest:CARD      hash  the latest verdict on the card's text, which covers its open items for a day
 --   pending          set   the keys `open:` and `judged:` whose items may lack a review of their verdict
---   post:ID          hash  its latest `version`, whether `removed` or `deleted`, and its verdict of each kind
+--   post:ID          hash  its latest `version`, whether `removed` or `deleted`, and its verdict of each kind;
+--                          for a post without an id, also the latest decision on each record of that name
 --   items:POST       set   the post's items
 --   author:KIND:ID   zset  the author's items, by their time
 --   erased:AUTHOR          when the author was erased; the zset `erasing` has the items still to check
@@ -124,7 +125,10 @@ local function settle(id)
 end
 
 local function later(one, other)
-  if one.partition == other.partition and one.offset ~= other.offset then return one.offset > other.offset end
+  local recreated = one.topic_id and other.topic_id and one.topic_id ~= other.topic_id
+  if one.partition == other.partition and not recreated and one.offset ~= other.offset then
+    return one.offset > other.offset
+  end
   if one.sent ~= other.sent then return one.sent > other.sent end
   return one.at > other.at
 end
@@ -135,10 +139,13 @@ end
 
 local function add_decision(decision)
   local post, new = 'post:' .. decision.post, cjson.decode(decision.version)
-  local old = decoded(call('HGET', post, 'version'))
+  local old, latest = decoded(call('HGET', post, decision.slot)), decoded(call('HGET', post, 'version'))
   if new.action == 'remove' then call('HSET', post, 'removed', 1) end
-  if not old or (old.id ~= new.id and later(new, old)) then
+  if not latest or (latest.id ~= new.id and later(new, latest)) then
     call('HSET', post, 'version', decision.version)
+  end
+  if not old or (old.id ~= new.id and later(new, old)) then
+    call('HSET', post, decision.slot, decision.version)
     if old then drop_text(old.id) end
   end
   keep_until(post, decision.at + keep)
@@ -199,7 +206,7 @@ local function add_item(item)
   if item.event == '' then
     count(item.at, item.action, 1)
     add_decision(item)
-    current = cjson.decode(call('HGET', 'post:' .. item.post, 'version')).id == id
+    current = cjson.decode(call('HGET', 'post:' .. item.post, item.slot)).id == id
   end
   if current and not is_deleted(item) then call('HSET', key, 'record', item.record) end
   settle(id)

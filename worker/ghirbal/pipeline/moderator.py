@@ -73,7 +73,7 @@ class Moderator:
         action, reasons, worst = self._decider.decide(prepared, predictions)
         manifest = worst.prediction.manifest if worst else self._router.manifest_for("und")
         source = post.source
-        position = f"{source.topic}:{source.partition}:{source.offset}" if source else str(number)
+        position = source.position if source else str(number)
         post_id = position if post.id is None else str(post.id)
         return Decision(
             schema_version=SCHEMA_VERSION,

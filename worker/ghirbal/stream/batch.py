@@ -37,6 +37,8 @@ class Batch:
     records: Sequence[ParsedRecord]
     positions: Positions
     membership: Membership
+    # None in a replay, whose records carry theirs in a header.
+    topic_id: str | None = None
 
     @property
     def posts(self) -> list[Post]:

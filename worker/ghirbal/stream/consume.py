@@ -58,9 +58,10 @@ class BatchReader:
             self._membership = membership
             # Committed at once, so that retention cannot overtake a partition that has no offset yet.
             return Batch([], dict(self._committed), membership)
+        topic_id = self.reader.topic_ids.get(self._settings.posts_topic)
         with metrics.STAGE_SECONDS.labels("parse").time():
             while self._undecoded:
-                self._buffer.append(self._decoder.decode(self._undecoded[0]))
+                self._buffer.append(self._decoder.decode(self._undecoded[0], topic_id))
                 self._undecoded.popleft()
         self._watch_lag()
         if not self._buffer:
@@ -68,7 +69,7 @@ class BatchReader:
             return Batch([], dict(moved), membership)
         count = bisect_right(list(accumulate(each.chars for each in self._buffer)), chars)
         taken = self._buffer[: max(1, count)]
-        return Batch(taken, positions_after(each.record for each in taken), membership)
+        return Batch(taken, positions_after(each.record for each in taken), membership, topic_id)
 
     def done(self, batch: Batch) -> None:
         del self._buffer[: len(batch.records)]

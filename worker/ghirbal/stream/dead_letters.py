@@ -17,7 +17,9 @@ SAMPLE_RECORDS = 100
 NEARLY_ALL = 0.95
 
 
-def dead_letter(record: Record, error: BadRecordError, topic: str, max_bytes: int) -> Record:
+def dead_letter(
+    record: Record, error: BadRecordError, topic: str, max_bytes: int, *, topic_id: str | None = None
+) -> Record:
     """The record's own key, value and headers, unless they take more than `max_bytes`."""
     facts = {
         "schema_version": SCHEMA_VERSION,
@@ -27,7 +29,7 @@ def dead_letter(record: Record, error: BadRecordError, topic: str, max_bytes: in
         "partition": record.partition,
         "offset": record.offset,
         "timestamp": record.timestamp,
-    }
+    } | ({"topic_id": topic_id} if topic_id else {})
     ours = [(PREFIX + name, str(fact).encode()) for name, fact in facts.items()]
     theirs = [(name, content) for name, content in record.headers if name not in dict(ours)]
     if (whole := Record(topic, record.key, record.value, ours + theirs)).size <= max_bytes:
@@ -46,6 +48,12 @@ def original_record(letter: Record) -> Record:
         return Record(headers[PREFIX + "topic"].decode(), letter.key, letter.value, letter.headers, *place)
     except (KeyError, ValueError):
         return letter
+
+
+def original_topic_id(letter: Record) -> str | None:
+    return (
+        dict(letter.headers).get(PREFIX + "topic_id", b"").decode(errors="replace")[:SHORT_KEY_BYTES] or None
+    )
 
 
 def lasting_error(letter: Record) -> BadRecordError | None:

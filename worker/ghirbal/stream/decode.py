@@ -39,11 +39,11 @@ class Decoder:
     def forget(self) -> None:
         self._text_hashes.clear()
 
-    def decode(self, record: Record) -> ParsedRecord:
+    def decode(self, record: Record, topic_id: str | None = None) -> ParsedRecord:
         """Raises RegistryUnavailableError if the record must be tried again."""
         if (value := record.value) is None:
             return ParsedRecord(record, skipped="tombstone")
-        source = Source(record.topic, record.partition, record.offset, _time_of(record.timestamp))
+        source = Source(record.topic, record.partition, record.offset, _time_of(record.timestamp), topic_id)
         try:
             value = self._as_json(value)
             if self._settings.posts_envelope == "debezium":

@@ -25,7 +25,8 @@ def encode_batch(
         yield Record(topic, key, fit_flag(flag, max_bytes[topic] - len(key)))
     for each in batch.records:
         if each.error:
-            yield dead_letter(each.record, each.error, settings.dlq_topic, max_bytes[settings.dlq_topic])
+            topic = settings.dlq_topic
+            yield dead_letter(each.record, each.error, topic, max_bytes[topic], topic_id=batch.topic_id)
         elif each.event:
             yield Record(settings.events_topic, each.event.key, each.event.to_json())
 

@@ -9,7 +9,7 @@ from ghirbal.broker.records import positions_after
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
 from ghirbal.stream.batch import Batch, ParsedRecord
-from ghirbal.stream.dead_letters import lasting_error, original_record
+from ghirbal.stream.dead_letters import lasting_error, original_record, original_topic_id
 from ghirbal.stream.decode import Decoder
 from ghirbal.stream.deliver import BatchWriter
 from ghirbal.stream.topics import TopicLimits, check_topics
@@ -33,7 +33,9 @@ def replay_dead_letters(settings: Settings, moderator: Moderator) -> tuple[int, 
         # The ends are fixed now, or letters that go back would be read again.
         for letters in filter(None, reader.read_between(starts, reader.ends(partitions))):
             records = [
-                ParsedRecord(each, error=error) if (error := lasting_error(each)) else decoder.decode(each)
+                ParsedRecord(each, error=error)
+                if (error := lasting_error(each))
+                else decoder.decode(each, original_topic_id(each))
                 for each in map(original_record, letters)
             ]
             batch = Batch(records, positions_after(letters), reader.membership)
