@@ -1,5 +1,6 @@
 """What we read and write is what another client writes and reads, however it is packed."""
 
+import os
 from contextlib import closing
 
 from hypothesis import given
@@ -7,11 +8,14 @@ from hypothesis import strategies as st
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
+from ghirbal import Settings
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Record
 from ghirbal.broker.unpack import PackedBatch, unpack
 from ghirbal.broker.writer import Writer
-from tests.stream.peers import configure, read, send
+from ghirbal.devstack import KafkaServer
+from ghirbal.stream.topics import create_topics
+from tests.stream.peers import configure, eventually, read, send
 
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 BYTES = st.none() | st.binary(max_size=300)
@@ -44,6 +48,44 @@ def test_records_are_stored_with_the_compression_that_is_set(stream_settings, ka
     assert [it.value() for it in read(stream_settings, topic)] == [it.encode() * 1000 for it in CODECS]
     stored = b"".join(log.read_bytes() for log in kafka.folder.glob(f"data/{topic}-*/*.log"))
     assert [batch.compression_type for batch in MemoryRecords(stored)] == [0, 1, 2, 3, 4]
+
+
+def test_when_a_log_is_cut_short_the_records_that_take_its_offsets_are_read(tmp_path):
+    with KafkaServer(tmp_path) as kafka:
+        create_topics(
+            settings := Settings(kafka_brokers=kafka.address, kafka_metadata_seconds=1), partitions=1
+        )
+        send(settings, [b"kept"] * 3)
+        [log] = kafka.folder.glob("data/posts-0/*.log")
+        kept_bytes = log.stat().st_size
+        for _ in range(4):
+            send(settings, [b"lost"])
+        with closing(Reader(settings)) as polling, closing(Reader(settings)) as asking:
+            values, moves = {polling: [], asking: []}, []
+
+            def has_read(reader, value):
+                values[reader] += [each.value for each in reader.poll()]
+                return value in values[reader]
+
+            for reader in values:
+                reader.on_out_of_range = lambda *move: moves.append(move)
+                reader.assign(dict.fromkeys(partitions := reader.partitions("posts"), 0))
+            eventually(lambda: has_read(polling, b"lost") and len(values[polling]) == 7)
+            eventually(lambda: has_read(asking, b"lost") and len(values[asking]) == 7)
+
+            # As a replica that lagged would have it, on becoming the leader.
+            # Only a clean stop gives up the leadership, and so begins a new epoch.
+            kafka.stop()
+            os.truncate(log, kept_bytes)
+            for index in log.parent.glob("*index"):
+                index.unlink()
+            kafka.start()
+            send(settings, [b"new"] * 5 + [b"last"])
+            eventually(lambda: has_read(polling, b"last"))
+            eventually(lambda: asking.positions(partitions) == {partitions[0]: 3})
+            eventually(lambda: has_read(asking, b"last"))
+    assert values[polling][7:] == values[asking][7:] == [b"new"] * 5 + [b"last"]
+    assert moves == [(partitions[0], 7, 3)] * 2
 
 
 @given(

@@ -35,7 +35,7 @@ class Reader:
     def __init__(self, settings: StreamSettings, group: str | None = None, **options: Any) -> None:
         self.settings = settings
         self.topic_ids: dict[str, str] = {}
-        # Called with the partition, our offset and its earliest, before reading goes on from there.
+        # Called with the partition, an offset that it no longer has, and the one from which reading goes on.
         self.on_out_of_range: Callable[[Partition, int, int], None] = lambda *_: None
         self._timeout_ms = milliseconds(settings.kafka_timeout_seconds)
         self._fetched: deque[tuple[Partition, Iterator[Record]]] = deque()
@@ -144,9 +144,12 @@ class Reader:
     def positions(self, partitions: Iterable[Partition]) -> Positions:
         """Aborted records and transaction markers move a position on without giving a record."""
         if not self._fetched:
-            for each in self._consumer.assignment():
-                if (offset := self._consumer.position(each, 1000)) is not None:
-                    self._positions[Partition(*each)] = offset
+            try:
+                for each in self._consumer.assignment():
+                    if (offset := self._consumer.position(each, 1000)) is not None:
+                        self._positions[Partition(*each)] = offset
+            except errors.LogTruncationError as error:
+                self._go_back(error)
         return {each: self._positions[each] for each in partitions}
 
     @translated
@@ -178,10 +181,10 @@ class Reader:
         except errors.OffsetOutOfRangeError as error:
             self._check_topic_ids()
             ours = {Partition(*each): offset for each, offset in error.args[0].items()}
-            earliest = self.beginnings(ours)
-            for partition, offset in ours.items():
-                self.on_out_of_range(partition, offset, earliest[partition])
-            self._move_to(earliest)
+            self._resume(ours, self.beginnings(ours))
+            return
+        except errors.LogTruncationError as error:
+            self._go_back(error)
             return
         # Found late, a new topic costs only repeats: it is read again from its start.
         no_repeats = fetched and self.settings.delivery == "exactly-once"
@@ -191,6 +194,21 @@ class Reader:
             partition = Partition(*each)
             start = self._positions.get(partition, 0)
             self._fetched.extend((partition, _records_of(batch, partition, start)) for batch in batches)
+
+    def _go_back(self, error: errors.LogTruncationError) -> None:
+        """A new leader lacks records that we were sent, and may have given their offsets to others."""
+        self._check_topic_ids()
+        assigned = self._consumer.assignment()
+        divergent = {Partition(*each): at for each, at in error.divergent_offsets.items() if each in assigned}
+        ours = {each: self._positions.get(each, 0) for each in divergent}
+        known = {each: min(at.offset, ours[each]) for each, at in divergent.items() if at}
+        self._resume(ours, known | self.beginnings(ours.keys() - known))
+
+    def _resume(self, ours: Positions, starts: Positions) -> None:
+        self._fetched = deque(each for each in self._fetched if each[0] not in starts)
+        for partition, start in starts.items():
+            self.on_out_of_range(partition, ours[partition], start)
+        self._move_to(starts)
 
     def _check_topic_ids(self) -> None:
         self._checked_at = time.monotonic()

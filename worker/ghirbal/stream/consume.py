@@ -114,7 +114,7 @@ class BatchReader:
         metrics.LAG.clear()
         log.info("assigned", partitions=[each.number for each in partitions], backlog=self._measure_lag())
 
-    def _report_skip(self, partition: Partition, offset: int, earliest: int) -> None:
+    def _report_skip(self, partition: Partition, offset: int, start: int) -> None:
         self._decoder.forget()
         # After a rebalance we seek afresh, and would report the same loss twice.
         if self.reader.membership != self._membership:
@@ -123,15 +123,13 @@ class BatchReader:
             "topic": partition.topic,
             "partition": partition.number,
             "offset": offset,
-            "resuming_at": earliest,
+            "resuming_at": start,
         }
-        if earliest > offset:
-            metrics.EXPIRED.inc(earliest - offset)
-            log.error(
-                "posts were removed by retention before they were judged", lost=earliest - offset, **where
-            )
+        if start > offset:
+            metrics.EXPIRED.inc(start - offset)
+            log.error("posts were removed by retention before they were judged", lost=start - offset, **where)
         else:
-            log.error("the partition ends before our offset; judging it again from its start", **where)
+            log.error("the partition has lost its latest records; going back so as to skip none", **where)
 
     def _watch_lag(self) -> None:
         now = time.monotonic()
