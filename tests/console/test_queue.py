@@ -3,6 +3,7 @@
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -131,7 +132,7 @@ def test_an_edit_replaces_the_earlier_card_whichever_arrives_first(queue, order,
 
 
 def in_topic(topic_id, record):
-    return record | {"source": record["source"] | {"topic_id": topic_id}}
+    return record.model_copy(update={"source": replace(record.source, topic_id=topic_id)})
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -144,7 +145,7 @@ def test_an_edit_in_a_recreated_topic_is_later_whatever_its_offset(queue, order)
 @pytest.mark.parametrize("order", [1, -1])
 def test_posts_without_ids_at_one_offset_of_a_recreated_topic_are_not_edits(queue, order):
     old, new = flag("old", "posts:0:5", offset=5, age=50), flag("new", "posts:0:5", offset=5, age=9)
-    judged_again = flag("new", "posts:0:5", offset=5, source=new["source"])
+    judged_again = flag("new", "posts:0:5", offset=5, source=new.source)
     queue.add([in_topic("old", old), in_topic("new", new), in_topic("new", judged_again)][::order])
     assert drain(queue) == [("old", 1), ("new", 1)]
 
