@@ -38,12 +38,11 @@ def test_the_promises_hold_on_new_posts_about_as_often_as_stated():
     assert sum((harmless.p_offensive >= each["offensive"].remove).mean() <= 0.01 for each in chosen) >= 33
 
 
-def test_a_budget_is_kept_at_the_stated_prevalence():
-    promise = Targets(recall=None, offence_recall=None, budget=30, prevalence=0.02)
-    outcome, traffic = derive(scored(20_000, 0), {"ar": promise}, SERVING)["ar"], scored(200_000, 1)
+def test_a_recipes_budget_caps_its_recall_at_the_stated_prevalence():
+    promise = Targets(recall=0.999, offence_recall=None, budget=200, prevalence=0.02)
+    outcome, traffic = derive(scored(20_000, 0), {"ar": promise})["ar"], scored(200_000, 1)
     shares = flagged(traffic, outcome.thresholds).groupby(traffic.offensive).mean()
-    assert 24 < 1000 * (0.98 * shares[0] + 0.02 * shares[1]) <= 30
-    assert 0.5 < outcome.hate_recall < 1
+    assert 170 < 1000 * (0.98 * shares[0] + 0.02 * shares[1]) <= 200
 
 
 def test_a_heavy_audited_miss_lowers_the_threshold():
@@ -60,12 +59,10 @@ def test_a_thin_audit_sample_cannot_vouch_for_what_was_missed():
         derive(posts[(posts.weight == 1) | (posts.hate == 0)], {"ar": Targets()}, SERVING)
 
 
-def test_the_load_reported_is_that_of_the_thresholds_written():
+def test_a_low_recall_never_allows_a_post_that_is_labelled_offensive():
     posts = scored(5000, 0).assign(offensive=np.nan)
     outcome = derive(posts, {"ar": Targets(recall=0.5, offence_recall=None)}, SERVING)["ar"]
-    shares = flagged(posts, outcome.thresholds).groupby(posts.hate).mean()
     assert outcome.thresholds["offensive"].review == 0.5
-    assert outcome.reviews_per_1000 == pytest.approx(1000 * (0.98 * shares[0] + 0.02 * shares[1]))
 
 
 def test_a_thin_language_is_pooled_and_never_removes():
@@ -79,7 +76,8 @@ def test_a_thin_language_is_pooled_and_never_removes():
 
 
 def test_a_promise_that_too_few_posts_cannot_support_is_refused():
-    with pytest.raises(GhirbalError, match="Label more hateful posts"):
+    more = 45 - int(scored(60, 0).hate.sum())
+    with pytest.raises(GhirbalError, match=f"at least {more} more hateful posts"):
         derive(scored(60, 0), {"ar": Targets()}, SERVING)
 
 

@@ -4,7 +4,8 @@ Every function takes scored posts: `language`, `weight`, `kind`, the labels `off
 scores `p_offensive` and `p_hate`.
 """
 
-from collections.abc import Callable
+import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -21,22 +22,16 @@ from ghirbal_training.recipe import Targets
 # The hate head sends a post to review at a third of the odds that the offensive head needs. Fixing the ratio
 # beforehand leaves one number to choose, which is what keeps the bound valid.
 _HATE_COST = 3
-_THIN = 60
+THIN = 60
 _CORE = ("offensive", "hate")
 _GRID = np.unique(np.round(1 / (1 + np.exp(-np.linspace(-7, 9, 1200))), 4))
 
 
 class Outcome(NamedTuple):
-    """What thresholds did on one language's posts (or the pool's). Recalls are lower bounds."""
+    """`pooled` says that the language had too few hateful posts, and was measured with the others."""
 
     thresholds: dict[str, Thresholds]
-    posts: int
     pooled: bool
-    hate_recall: float
-    offence_recall: float
-    reviews_per_1000: float
-    precision: float
-    offence_removed: float
 
 
 class _Tail(NamedTuple):
@@ -87,79 +82,84 @@ def derive(
 def _derive(
     own: pd.DataFrame, pool: pd.DataFrame, target: Targets, labels: dict[str, float], strict: bool
 ) -> Outcome:
-    pooled = bool((own.hate == 1).sum() < _THIN)
+    pooled = bool((own.hate == 1).sum() < THIN)
     posts = pool if pooled else own
     # A corpus's harmless posts were picked for looking offensive. Ordinary ones, if any, stand for real traffic.
     ordinary = own[own.kind == "ordinary"]
-    if len(ordinary) < _THIN:
+    if len(ordinary) < THIN:
         ordinary = (
             posts[posts.offensive == 0] if (posts.offensive == 0).any() else posts[posts.offensive != 1]
         )
     hateful, offensive = posts[posts.hate == 1], posts[posts.offensive == 1]
 
-    def measure(risk: Callable[[pd.DataFrame], pd.Series]) -> list[_Tail]:
-        groups = (hateful, posts.weight.max()), (offensive, posts.weight.max()), (ordinary, 0)
-        return [_reached(risk(rows), rows.weight, target.confidence, heaviest) for rows, heaviest in groups]
+    def reached(rows: pd.DataFrame, heaviest: float = 0) -> _Tail:
+        risk = np.maximum(rows.p_offensive, times_odds(rows.p_hate, _HATE_COST))
+        return _reached(risk, rows.weight, target.confidence, heaviest)
 
-    def load(abuse: np.ndarray, harmless: np.ndarray) -> np.ndarray:
-        return 1000 * (target.prevalence * abuse + (1 - target.prevalence) * harmless)
-
-    hate, offence, harmless = measure(
-        lambda rows: np.maximum(rows.p_offensive, times_odds(rows.p_hate, _HATE_COST))
-    )
-    recalls = (hate, target.recall, "hateful"), (offence, target.offence_recall, "offensive")
-    at = min(
-        (_last_keeping(reached, recall, name, strict) for reached, recall, name in recalls if recall),
-        default=0,
-    )
+    hate, offence = reached(hateful, posts.weight.max()), reached(offensive, posts.weight.max())
+    kept = []
+    for name, rows, tail, recall in (
+        ("hateful", hateful, hate, target.recall),
+        ("offensive", offensive, offence, target.offence_recall),
+    ):
+        if recall and strict and tail.low.max() < recall:
+            raise GhirbalError(_too_few(name, rows.weight, posts.weight, recall, target.confidence))
+        if recall:
+            kept.append(_last_keeping(tail, recall))
+    at = min(kept, default=0)
     if target.budget:
-        fits = load(offence.share, harmless.high) <= target.budget
-        if strict and not fits.any():
-            raise GhirbalError(
-                f"Too few harmless posts to vouch for {target.budget:g} reviews in 1,000. Label more."
-            )
-        at = max(at, int(fits.argmax()))
+        load = target.prevalence * offence.share + (1 - target.prevalence) * reached(ordinary).high
+        at = max(at, int((1000 * load <= target.budget).argmax()))
 
-    remove = _remove_threshold(own, None if strict else pool, target)
+    remove = remove_threshold(own, None if strict else pool, target)
     thresholds = {head: Thresholds(label=label, review=label) for head, label in labels.items()}
     for head, wanted in zip(_CORE, (_GRID[at], times_odds(_GRID[at], 1 / _HATE_COST)), strict=True):
-        # A post labelled offensive is never allowed, unless a budget was asked for outright.
-        review = min(float(np.floor(wanted * 1e4) / 1e4), 1 if strict and target.budget else labels[head])
+        # A post labelled offensive is never allowed.
+        review = min(float(np.floor(wanted * 1e4) / 1e4), labels[head])
         thresholds[head] = Thresholds(
             label=labels[head], review=review, remove=remove and max(remove, labels[head], review)
         )
-
-    hate, offence, harmless = measure(
-        lambda rows: (
-            1.0
-            * (
-                (rows.p_offensive >= thresholds["offensive"].review)
-                | (rows.p_hate >= thresholds["hate"].review)
-            )
-        )
-    )
-    reviews = load(offence.share, harmless.share)[0]
-    removed = _reached(
-        1.0 * (offensive.p_offensive >= (thresholds["offensive"].remove or 2)), offensive.weight, 0.5
-    )
-    precision = 1000 * target.prevalence * offence.share[0] / max(reviews, 1e-9)
-    return Outcome(
-        thresholds, len(own), pooled, hate.low[0], offence.low[0], reviews, precision, removed.share[0]
-    )
+    return Outcome(thresholds, pooled)
 
 
-def _last_keeping(reached: _Tail, recall: float, name: str, strict: bool) -> int:
+def _last_keeping(reached: _Tail, recall: float) -> int:
     if (reached.low >= recall).any():
         return int(np.flatnonzero(reached.low >= recall)[-1])
-    if strict:
-        raise GhirbalError(
-            f"These posts support a recall of {name} posts of at most {reached.low.max():.1%}, not {recall:.1%}. "
-            f"Label more {name} posts, audit a larger share of the allowed ones, or ask for less."
-        )
     return int(np.flatnonzero(reached.share >= min(recall, reached.share[0]))[-1])
 
 
-def _remove_threshold(own: pd.DataFrame, pool: pd.DataFrame | None, target: Targets) -> float | None:
+def posts_needed(share: float, confidence: float) -> int:
+    """How many posts, all on the right side, show that this share of such posts is."""
+    return math.ceil(math.log(1 - confidence) / math.log(share))
+
+
+def _too_few(name: str, own: pd.Series, weights: pd.Series, recall: float, confidence: float) -> str:
+    """`own` are the weights of the posts that the recall is of."""
+    lightest, heaviest = weights.min(), weights.max()
+
+    def supports(more: int) -> bool:
+        total = own.sum() + more * lightest
+        unit = ((own**2).sum() + more * lightest**2 + heaviest**2) / (total + heaviest)
+        return beta.ppf(1 - confidence, total / unit, heaviest / unit) >= recall
+
+    more = bisect_left(range(10**12), True, key=supports)
+    if not more:
+        return f"The model sees nothing in too many {name} posts to catch {recall:.1%}. Adapt it, or ask for less."
+    thin = (
+        f" An audited post stands for {heaviest:,.0f} here: audit a larger share of the allowed ones to need fewer."
+    ) * int(heaviest > lightest)
+    return (
+        f"{len(own):,} {name} posts cannot vouch for a recall of {recall:.1%}. "
+        f"Label at least {more:,} more {name} posts, or ask for less.{thin}"
+    )
+
+
+def least_share(hits: pd.Series, weights: pd.Series, confidence: float, heaviest: float) -> float:
+    """A lower bound on the weighted share of `hits`."""
+    return float(_reached(1.0 * hits, weights, confidence, heaviest).low[0])
+
+
+def remove_threshold(own: pd.DataFrame, pool: pd.DataFrame | None, target: Targets) -> float | None:
     """A labelled post counts as harmless unless it is known to be offensive.
 
     A language with too few for a bound may lean on the `pool`'s, if its own posts agree.
@@ -170,7 +170,7 @@ def _remove_threshold(own: pd.DataFrame, pool: pd.DataFrame | None, target: Targ
         return _reached(harmless.p_offensive, harmless.weight, target.confidence)
 
     labelled = own[own.kind == "labelled"]
-    if min((labelled.offensive == 1).sum(), (labelled.offensive != 1).sum()) < _THIN:
+    if min((labelled.offensive == 1).sum(), (labelled.offensive != 1).sum()) < THIN:
         return None
     mine = removed(own)
     safe = mine.high <= target.wrongly_removed
@@ -184,7 +184,7 @@ def _label_threshold(own: pd.DataFrame, pool: pd.DataFrame, head: str) -> float:
     for posts in (own, pool):
         posts = posts[(posts.kind == "labelled") & posts[f"judged_{head}"]]
         yes, no = posts[posts[head] == 1], posts[posts[head] == 0]
-        if min(len(yes), len(no)) >= _THIN:
+        if min(len(yes), len(no)) >= THIN:
             hits, alarms = (
                 _reached(rows[f"p_{head}"], rows.weight, 0.5).share * rows.weight.sum() for rows in (yes, no)
             )

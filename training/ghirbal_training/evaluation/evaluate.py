@@ -8,6 +8,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from ghirbal import Moderator
 from ghirbal.models.format.architecture import Task
+from ghirbal_training.calibration.figures import NO_AUDIT, figures_of, with_sampling
 from ghirbal_training.metrics import bootstrap_interval, macro_f1
 from ghirbal_training.scoring import heads_of, moderate_posts
 from ghirbal_training.tasks import labels_of, targets, tasks_for
@@ -19,7 +20,7 @@ _BINS = 10
 
 
 def evaluate(moderator: Moderator, posts: pd.DataFrame) -> dict[str, Any]:
-    posts, heads = moderate_posts(moderator, posts), heads_of(moderator)
+    posts, heads = with_sampling(moderate_posts(moderator, posts)), heads_of(moderator)
     aspects = pd.DataFrame(
         [{name: "+".join(labels) for name, labels in each.items()} for each in posts.said_aspects]
     )
@@ -37,6 +38,7 @@ def evaluate(moderator: Moderator, posts: pd.DataFrame) -> dict[str, Any]:
             }
             groups.append(
                 {"corpus": corpus, "language": language, "posts": len(part), "actions": _actions(part)}
+                | {"flags": _flags(part)}
                 | {"tasks": {task: figures for task, figures in tasks.items() if figures}}
             )
     return {
@@ -44,6 +46,27 @@ def evaluate(moderator: Moderator, posts: pd.DataFrame) -> dict[str, Any]:
         "models": sorted(set(posts.model)),
         "policy": moderator.policy.tag,
         "groups": groups,
+    }
+
+
+def _flags(posts: pd.DataFrame) -> dict[str, Any]:
+    """Precision, recall and false alarms of the policy's actions, in percent, and the same in sentences."""
+    figures = figures_of(posts)
+    abusive, harmless = ("hateful", "other") if posts.offensive.isna().all() else ("abusive", "harmless")
+    sentences = {
+        "precision": f"Of the flagged posts, {{}} are {abusive} (precision).",
+        "recall": f"Of the {abusive} posts, {{}} are flagged (recall).",
+        "hate_recall": "Of the hateful posts, {} are flagged.",
+        "false_alarms": f"Of the {harmless} posts, {{}} are flagged (false alarms).",
+        "removal_precision": f"Of the removed posts, {{}} are {abusive}.",
+        "wrongly_removed": f"Of the {harmless} posts, {{}} are removed.",
+    }
+    if abusive == "hateful":
+        del sentences["hate_recall"]
+    shares = {name: share for name, share in figures._asdict().items() if share is not None}
+    words = [sentence.format(f"{shares[name]:.1%}") for name, sentence in sentences.items() if name in shares]
+    return {name: round(100 * share, 2) for name, share in shares.items()} | {
+        "in_words": [*words, NO_AUDIT] if posts.flags_only.all() else words
     }
 
 

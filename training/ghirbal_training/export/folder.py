@@ -3,16 +3,18 @@
 import re
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from tokenizers import Tokenizer
-from torch import nn
 
 from ghirbal.errors import GhirbalError
 from ghirbal.models.format import folder as files
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.triton.entry import write_entry
-from ghirbal_training.export.onnx import export
+
+if TYPE_CHECKING:
+    from torch import nn
 
 RECORD = "training.json"
 # How many posts fix the int8 range of each layer.
@@ -28,7 +30,10 @@ def model_name(out: Path, source: str) -> str:
     )
 
 
-def write_encoder(stage: Path, model: nn.Module, tokenizer: Tokenizer, posts: pd.DataFrame) -> None:
+def write_encoder(stage: Path, model: "nn.Module", tokenizer: Tokenizer, posts: pd.DataFrame) -> None:
+    # Here, so that `adapt` can publish a folder without torch.
+    from ghirbal_training.export.onnx import export
+
     texts = posts.text.sample(min(len(posts), RANGE_SAMPLES), random_state=0).tolist()
     export(model, [encoding.ids[:128] for encoding in tokenizer.encode_batch(texts)], stage / files.ENCODER)
     tokenizer.save(str(stage / files.TOKENIZER), pretty=False)

@@ -12,7 +12,7 @@ COMMANDS = {
     "Moderate": ("check", "score", "demo"),
     "Stream": ("run", "topics", "publish", "replay"),
     "Review": ("serve", "export", "compare"),
-    "Models": ("download", "train", "import_model", "translator", "evaluate", "calibrate"),
+    "Models": ("download", "train", "import_model", "translator", "evaluate", "calibrate", "adapt"),
 }
 
 app = typer.Typer(

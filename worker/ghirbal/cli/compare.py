@@ -17,6 +17,7 @@ from ghirbal.cli.score import BAD_ROWS_STATUS
 from ghirbal.errors import BadRecordError, GhirbalError
 from ghirbal.files import read_posts
 from ghirbal.schema import ACTIONS, Action, Post
+from ghirbal.settings import Settings
 
 EXAMPLES = 5
 
@@ -50,7 +51,7 @@ def compare(
     config: ConfigOption = None,
 ) -> None:
     """Shows which actions a candidate policy or model would change. Publishes nothing."""
-    from ghirbal.console.compare import judge_twice, posts_between
+    from ghirbal.console.compare import judge_twice
 
     if file and (since or until):
         raise GhirbalError(
@@ -59,12 +60,12 @@ def compare(
     if not (policy or model or candidate):
         raise GhirbalError("Name what to try, with --policy, --model or --candidate.")
     present, proposed = load_settings(config), load_settings(config, model, policy, _changes=candidate)
-    items = _rows(read_posts(file, present)) if file else posts_between(present, since, until)
 
     unread: Counter[str] = Counter()
     moves: Counter[tuple[Action, Action]] = Counter()
     examples: dict[tuple[Action, Action], list[str]] = {}
-    for post, before, after in judge_twice(islice(_posts(items, unread), limit), present, proposed):
+    posts = islice(readable_posts(file, present, since, until, unread), limit)
+    for post, before, after in judge_twice(posts, present, proposed):
         moves[move := (before.action, after.action)] += 1
         if before.action == after.action:
             continue
@@ -77,10 +78,15 @@ def compare(
     typer.echo(_summary(moves), err=as_json)
     for move, lines in sorted(examples.items()):
         typer.echo("\n  ".join([f"\n{move[0]} -> {move[1]}, {len(lines)} of {moves[move]:,}:", *lines]))
+    report_unread(unread)
+    if unread and file:
+        raise typer.Exit(BAD_ROWS_STATUS)
+
+
+def report_unread(unread: Counter[str]) -> None:
     if unread:
         causes = ", ".join(f"{cause} {count:,}" for cause, count in unread.most_common())
         typer.echo(f"Records that are not posts: {causes}.", err=True)
-        raise typer.Exit(BAD_ROWS_STATUS if file else 0)
 
 
 def _rows(rows: Iterable[tuple[int, Post | BadRecordError]]) -> Iterator[Post | BadRecordError]:
@@ -90,8 +96,17 @@ def _rows(rows: Iterable[tuple[int, Post | BadRecordError]]) -> Iterator[Post | 
         yield item
 
 
-def _posts(items: Iterable[Post | BadRecordError], unread: Counter[str]) -> Iterator[Post]:
-    for item in items:
+def readable_posts(
+    file: Path | None,
+    settings: Settings,
+    since: datetime | None,
+    until: datetime | None,
+    unread: Counter[str],
+) -> Iterator[Post]:
+    """Those of the file, or else of that range of the posts topic. `unread` counts the other records by cause."""
+    from ghirbal.console.compare import posts_between
+
+    for item in _rows(read_posts(file, settings)) if file else posts_between(settings, since, until):
         if isinstance(item, BadRecordError):
             unread[item.cause] += 1
         else:

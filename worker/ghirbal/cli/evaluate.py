@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ghirbal.cli.check import printable
 from ghirbal.cli.extras import needs_extra
 from ghirbal.cli.options import (
     ConfigOption,
@@ -46,9 +47,13 @@ def evaluate(
     table = Table(
         "Corpus", "Posts", "Flagged", "Macro-F1", box=None, caption=Text(f"In full: {out / 'report.html'}")
     )
-    for group in (group for group in report["groups"] if group["language"] == "all"):
+    groups = [group for group in report["groups"] if group["language"] == "all"]
+    for group in groups:
         scores = ", ".join(f"{task} {figures['macro_f1']}" for task, figures in group["tasks"].items())
         table.add_row(
             Text(group["corpus"]), str(group["posts"]), f"{group['actions']['all']['flagged']:.1f}%", scores
         )
     Console().print(table)
+    for group in groups:
+        heading = f"\n{printable(group['corpus'])}, under the policy {printable(report['policy'])}:"
+        typer.echo("\n  ".join([heading, *group["flags"]["in_words"]]))

@@ -58,6 +58,7 @@ def labelled_posts(settings: Settings) -> Export:
                 rows.append((flag.post_id, export.sampled, row))
                 if flag.kind == "audit":
                     audited.add(flag.decision_id)
+                    row["audit"] = True
     for post_id, table, row in rows:
         if post_id in deleted:
             export.deleted += 1

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ghirbal.errors import GhirbalError, ScoringError
+from ghirbal.models.correction import Correction
 from ghirbal.models.engines.encoding import TextEncoder
 from ghirbal.models.engines.words import WordEngine
 from ghirbal.models.format import folder as files
@@ -50,6 +51,8 @@ class LocalScorer:
             self._encoder = TextEncoder(folder, manifest, device, threads) if manifest.encoder else None
             self._words = WordEngine(folder) if manifest.words else None
             self._linear = files.read_linear(folder / files.NGRAMS) if manifest.ngrams else {}
+            correction = folder / files.CORRECTION
+            self.correction = Correction.read(correction) if correction.exists() else None
         except GhirbalError:
             raise
         except Exception as error:  # tokenizers and ONNX Runtime raise bare Exceptions
@@ -66,6 +69,8 @@ class LocalScorer:
     def score(self, texts: Sequence[str], languages: Sequence[str]) -> Answer:
         try:
             probabilities = self._score(texts, languages) if len(texts) else np.zeros((0, self._width))
+            if self.correction and len(texts):
+                probabilities = self.correction.apply(probabilities, texts, self.manifest)
         except Exception as error:
             # A library's message may quote the text, so only its kind is passed on.
             raise ScoringError(f"{self.manifest.tag} failed with {type(error).__name__}") from None

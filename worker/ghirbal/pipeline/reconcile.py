@@ -20,7 +20,8 @@ def reconcile_scores(probabilities: np.ndarray, manifest: Manifest) -> np.ndarra
         if head.kind == "binary" and head.parent:
             parent = names.index(head.parent)
             scores[:, parent] = np.maximum(scores[:, parent], scores[:, names.index(head.name)])
-    return scores.round(4)
+    # Short of 1, so that a threshold of 1 means never.
+    return scores.round(4).clip(max=0.9999)
 
 
 def reconcile_labels(

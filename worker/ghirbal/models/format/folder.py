@@ -24,7 +24,8 @@ SPELLING = "spelling.json"
 WEIGHTS = "weights.safetensors"
 WORDS = "words.npz"
 WORD_NETWORK = "words.onnx"
-CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS, WORDS, WORD_NETWORK)
+CORRECTION = "correction.npz"
+CONTENTS = (TOKENIZER, ENCODER, NGRAMS, SPELLING, WEIGHTS, WORDS, WORD_NETWORK, CORRECTION)
 _LINEAR_PARTS = ("table", "scale", "bias")
 
 

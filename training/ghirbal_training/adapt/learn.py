@@ -1,0 +1,104 @@
+"""Fits a correction: logistic regression that starts from the model's own log-odds.
+
+It has no bias, and a penalty on every weight, so it moves a score only for something that the labels have shown.
+"""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, sparse
+from scipy.special import expit
+
+from ghirbal.models.correction import Correction, log_odds_of
+from ghirbal.models.format.manifest import Manifest
+from ghirbal.text.words import split_words
+from ghirbal_training.linear import Features
+from ghirbal_training.scoring import texts_for
+
+_BITS = 18
+# So many labelled posts must have an n-gram, or a word, for it to be learnt.
+_LEAST_FOR_NGRAM, _LEAST_FOR_WORD = 2, 3
+_NGRAM_VARIANCE = 3.0
+# A word must explain this many posts to get a weight. One whose weight is then clear costs far less, so that a
+# new slur is not left just short of the threshold.
+_WORD_COST, _CLEAR_WORD_COST, _CLEAR_WEIGHT = 2.0, 0.3, 2.5
+# Brings the words' weights to about the curvature of the n-grams', which halves the optimiser's steps.
+_WORD_SCALE = 0.3
+_ANCHOR_WEIGHT = 4.0
+# Labelled posts hold far more abuse than traffic does, so their harmless ones count for more.
+_LEAST_HARMLESS_WEIGHT, _HARMLESS_TO_ABUSE = 2.0, 1.5
+
+
+class Learner:
+    """Both tables are scored by the model. On the `anchors`, and wherever a label is unknown, the correction
+    is asked to leave the model's own scores as they are.
+    """
+
+    def __init__(self, posts: pd.DataFrame, anchors: pd.DataFrame, manifest: Manifest) -> None:
+        both, heads = pd.concat([posts, anchors]), manifest.binary_heads
+        texts = texts_for(manifest.normalisation, both)
+        self._features = Features(texts, _BITS)
+        self._words = [set(split_words(text)) for text in texts]
+        self._start = log_odds_of(both[[f"p_{head}" for head in heads]].to_numpy())
+        self._labels = posts[heads].to_numpy(float)
+
+    def fit(self, without: np.ndarray | None = None) -> Correction:
+        """`without` is a mask of the posts to keep aside."""
+        own = np.arange(len(self._labels)) if without is None else np.flatnonzero(~without)
+        rows = np.concatenate([own, np.arange(len(self._labels), len(self._start))])
+        seen = np.bincount(self._features.rows[own].indices, minlength=1 << _BITS)
+        ngrams = np.flatnonzero(seen >= _LEAST_FOR_NGRAM)
+        counts = Counter(word for row in own for word in self._words[row] if word.isalnum())
+        words = sorted(word for word, count in counts.items() if count >= _LEAST_FOR_WORD)
+        inputs = sparse.hstack([self._features.rows[rows][:, ngrams], self._has(words, rows)], "csr", float)
+
+        table = np.zeros((self._labels.shape[1], 1 << _BITS), np.float32)
+        amounts = np.zeros((len(words), len(table)))
+        for head, labels in enumerate(self._labels[own].T):
+            if not np.isnan(labels).all():
+                weights = _fit_head(inputs, len(ngrams), self._start[rows, head], labels)
+                table[head, ngrams], amounts[:, head] = weights[: len(ngrams)], weights[len(ngrams) :]
+        amounts = (amounts * _WORD_SCALE).round(2)
+        return Correction(
+            self._features.model([(weights, 0.0) for weights in table]),
+            {word: row.tolist() for word, row in zip(words, amounts, strict=True) if row.any()},
+        )
+
+    def _has(self, words: list[str], rows: np.ndarray) -> sparse.csr_matrix:
+        column_of = {word: column for column, word in enumerate(words)}
+        found = [sorted(column_of[word] for word in self._words[row] if word in column_of) for row in rows]
+        columns = np.array([column for each in found for column in each], int)
+        starts = np.cumsum([0, *map(len, found)])
+        return sparse.csr_matrix(
+            (np.full(len(columns), _WORD_SCALE), columns, starts), (len(rows), len(words))
+        )
+
+
+def _fit_head(inputs: sparse.csr_matrix, ngrams: int, start: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The first `ngrams` columns have a squared penalty. The words after them have a linear one, and only add."""
+    wanted, importance = expit(start), np.full(len(start), _ANCHOR_WEIGHT)
+    wanted[: len(labels)] = np.where(np.isnan(labels), wanted[: len(labels)], labels)
+    harmless, abusive = wanted[: len(labels)] < 0.5, (wanted[: len(labels)] >= 0.5).sum()
+    own = np.where(
+        harmless, max(_LEAST_HARMLESS_WEIGHT, _HARMLESS_TO_ABUSE * abusive / max(harmless.sum(), 1)), 1
+    )
+    importance[: len(labels)] = own / own.mean()
+    costs = np.full(inputs.shape[1] - ngrams, _WORD_COST * _WORD_SCALE)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds, shrunk = start + inputs @ weights, weights[:ngrams] / _NGRAM_VARIANCE
+        penalty = shrunk @ weights[:ngrams] / 2 + costs @ weights[ngrams:]
+        slope = inputs.T @ (importance * (expit(log_odds) - wanted)) + np.concatenate([shrunk, costs])
+        return importance @ (np.logaddexp(0, log_odds) - wanted * log_odds) + penalty, slope
+
+    def minimise(weights: np.ndarray) -> np.ndarray:
+        bounds = optimize.Bounds(np.where(np.arange(len(weights)) < ngrams, -np.inf, 0), np.inf)
+        options = {"maxiter": 60, "ftol": 1e-5, "maxcor": 5}
+        return optimize.minimize(loss, weights, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+
+    weights = minimise(np.zeros(inputs.shape[1]))
+    if (clear := weights[ngrams:] * _WORD_SCALE >= _CLEAR_WEIGHT).any():
+        costs[clear] = _CLEAR_WORD_COST * _WORD_SCALE
+        weights = minimise(weights)
+    return weights
