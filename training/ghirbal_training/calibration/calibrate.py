@@ -88,8 +88,10 @@ def _count(posts: pd.DataFrame, action: str) -> str:
 
 def _as_traffic(sampled: pd.DataFrame, target: Targets, notes: list[str]) -> pd.DataFrame:
     known = sampled[abuse_of(sampled).notna()]
+    if known.empty:
+        return sampled
     abuse = abuse_of(known) == 1
-    found = per_1000(abuse, known) / 1000 if len(known) else 0
+    found = per_1000(abuse, known) / 1000
     if "prevalence" not in target.model_fields_set:
         notes.append(
             f"The load is that of the labelled posts, of which {found:.1%} are abusive. "
@@ -203,8 +205,8 @@ def _rows(traffic: pd.DataFrame, labelled: pd.DataFrame, target: Targets) -> pd.
                     row[f"least_{kind}"] = least_share(
                         caught, abusive.weight, target.confidence, own.weight.max()
                     )
-            if len(source := posts if "hate" in posts else own):
-                row["precision"] = figures_of(source).precision or 0
+            if (precision := figures_of(posts if "hate" in posts else own).precision) is not None:
+                row["precision"] = precision
         if row:
             rows[name] = row
     return pd.DataFrame.from_dict(rows, orient="index")
