@@ -188,10 +188,10 @@ def _lacking(rows: pd.DataFrame, target: Targets) -> str:
 
 def _rows(traffic: pd.DataFrame, labelled: pd.DataFrame, target: Targets) -> pd.DataFrame:
     """Precision depends on how common abuse is, so it is that of the traffic where the traffic has labels."""
-    groups = {"all": traffic.language, **{name: [name] for name in LANGUAGES}}
     rows = {}
-    for name, languages in groups.items():
-        posts, row = traffic[traffic.language.isin(languages)], {}
+    for name in ("all", *LANGUAGES):
+        posts = traffic if name == "all" else traffic[traffic.language == name]
+        row: dict[str, float] = {}
         if len(posts):
             row["posts"] = len(posts)
             row |= {action: per_1000(posts.action == action, posts) for action in ("review", "remove")}
