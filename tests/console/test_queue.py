@@ -5,6 +5,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -15,7 +16,7 @@ from ghirbal import Settings
 from ghirbal.console.events import TimedEvent
 from ghirbal.console.overview import Agreement, Overview
 from ghirbal.console.pages import Filters
-from ghirbal.console.queue import Queue
+from ghirbal.console.queue import Progress, Queue
 from ghirbal.console.records import Item, Review, Verdict, labels_for
 from ghirbal.schema import DecisionSummary, Event, timestamp
 from tests.console import samples
@@ -265,6 +266,43 @@ def test_deletion_and_erasure_hold_in_either_order_and_spare_later_posts(queue, 
         queue.add(records)
     assert sorted(drain(queue)) == [("inserted again", 1), ("written since", 1)]
     assert [queue.item(each.decision_id) for each in posts] == [None] * 3
+
+
+def test_erasing_the_author_of_a_much_reported_post_reads_each_report_a_few_times(queue, redis_server):
+    def reads():
+        return redis.Redis.from_url(redis_server.url).info("commandstats")["cmdstat_hgetall"]["calls"]
+
+    reported = flag("reported", "1", author_id="x", age=60)
+    reports = [reported.model_copy(update={"event": "report", "event_id": str(n)}) for n in range(100)]
+    queue.add(reports)
+    before = reads()
+    queue.add([event(type="erase_author", author_id="x")])
+    assert reads() - before < 10 * len(reports)
+    assert not any(queue.item(each.item_id) for each in reports)
+
+
+def test_a_flag_that_expires_on_its_way_to_redis_is_not_kept_for_ever(queue, monkeypatch):
+    monkeypatch.setattr("ghirbal.console.entries.time", SimpleNamespace(time=lambda: time.time() - 600))
+    queue.add([last := flag("last moments", age=7 * DAY + 1)])
+    eventually(lambda: not queue.item(last.decision_id), seconds=5)
+
+
+def test_a_rebuild_gives_an_old_verdict_to_copies_only_once_it_has_read_their_edits(queue):
+    seen, copy, mended = flag("raid", age=90), flag("raid", age=80), flag("raid", "1", age=80)
+    edit = DecisionSummary.model_validate(vars(flag("kind", "1", offset=1, action="allow", age=70)))
+    live, live_copy = flag("new raid", age=9), flag("new raid")
+    queue.feed("", "a", [review(seen, "race", age=60), seen, copy, mended], {}, Progress(False, 1))
+    queue.add([live, live_copy, review(live, "race")])
+    queue.add(due := queue.pending())
+    assert [each.decision_id for each in due] == [live_copy.decision_id]
+    assert (queue.pending(), queue.has_work()) == ([], False)
+    queue.feed("a", "b", [edit], {}, Progress(True, 0))
+    assert [each.decision_id for each in queue.pending()] == [copy.decision_id]
+
+
+def test_a_flag_without_a_category_label_gets_its_card(queue):
+    queue.add([flag("bare", labels={"offensive": True})])
+    assert drain(queue) == [("bare", 1)]
 
 
 STEPS = st.tuples(

@@ -180,7 +180,7 @@ class Flag(DecisionSummary):
 
     @property
     def category(self) -> Category | None:
-        return self.labels.category if self.labels else None
+        return self.labels.get("category") if self.labels else None
 
 
 Identifier = Annotated[str, Field(min_length=1, max_length=1000, coerce_numbers_to_str=True)]

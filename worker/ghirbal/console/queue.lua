@@ -11,6 +11,7 @@
 --   open:CARD        zset  the items on which none stands, by their time
 --   latest:CARD      hash  the latest verdict on the card's text, which covers its open items for a day
 --   pending          set   the keys `open:` and `judged:` whose items may lack a review of their verdict
+--   deferred         set   those that wait for the end of a rebuild
 --   post:ID          hash  its latest `version`, whether `removed` or `deleted`, and its verdict of each kind;
 --                          for a post without an id, also the latest decision on each record of that name
 --   items:POST       set   the post's items
@@ -42,8 +43,10 @@ local function decoded(json)
   return json and cjson.decode(json)
 end
 
+-- A time that has just passed must still set an expiry, and leave the key to the rest of this call.
 local function keep_until(key, time)
-  if call('PTTL', key) < time - now then call('PEXPIRE', key, time - now) end
+  local left = math.max(time - now, 1)
+  if call('PTTL', key) < left then call('PEXPIRE', key, left) end
 end
 
 local function count(at, field, by)
@@ -159,8 +162,11 @@ end
 local function delete_post(post_id, version)
   local post = 'post:' .. post_id
   local old = decoded(call('HGET', post, 'deleted'))
-  if not old or later(cjson.decode(version), old) then call('HSET', post, 'deleted', version) end
+  local is_new = not old or later(cjson.decode(version), old)
+  if is_new then call('HSET', post, 'deleted', version) end
   keep_until(post, now + args.keep_deletions)
+  -- An erasure comes here for each of a post's reports, and there may be thousands.
+  if not is_new then return end
   for _, id in ipairs(call('SMEMBERS', 'items:' .. post_id)) do
     local item = read('item:' .. id)
     if item and is_deleted(item) then drop_text(id) end
@@ -267,6 +273,11 @@ function operations.feed()
   operations.add()
   for partition, offset in pairs(args.offsets) do call('HSET', 'offsets', partition, offset) end
   for name, value in pairs(args.progress) do call('HSET', 'progress', name, value) end
+  call('HSETNX', 'progress', 'since', now)
+  if args.progress.ready and call('EXISTS', 'deferred') == 1 then
+    call('SUNIONSTORE', 'pending', prefix .. 'pending', prefix .. 'deferred')
+    call('DEL', 'deferred')
+  end
   return 1
 end
 
@@ -276,10 +287,14 @@ end
 
 function operations.pending()
   local found = {}
+  local ready, since = unpack(call('HMGET', 'progress', 'ready', 'since'))
   for _, key in ipairs(call('SRANDMEMBER', 'pending', batch)) do
     local state, name = key:match('(%a+):(.*)')
     local verdict, ids = read((state == 'open' and 'latest:' or 'verdict:') .. name), {}
-    if verdict and (state == 'judged' or verdict.stands) then
+    -- A copy that an old verdict passed over was probably edited, and a rebuild may not have read that yet.
+    if verdict and state == 'open' and not ready and verdict.at < tonumber(since or 0) then
+      call('SADD', 'deferred', key)
+    elseif verdict and (state == 'judged' or verdict.stands) then
       local bound = state == 'open' and verdict.at + args.covers or '(' .. verdict.at
       ids = call('ZRANGEBYSCORE', key, '-inf', bound, 'LIMIT', 0, batch)
     end
