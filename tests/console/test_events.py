@@ -101,6 +101,22 @@ def test_reports_join_one_card_and_stay_out_of_the_sample_until_erased(settings,
     assert exported(settings) == exported(settings, "--reported") == []
 
 
+def test_a_verdict_on_a_report_says_nothing_of_a_later_edit(settings, start_console, queue):
+    console = start_console(settings)
+    send(console, {"type": "report", "post_id": "7", "text": "kind words"})
+    report = eventually(lambda: shown(console))
+    publish(settings, settings.flags_topic, flag("abuse", "7", action="remove"))
+    eventually(lambda: waiting(queue) == 2)
+    review = judge(console, report, "harmless").json()
+    assert (review["decision_id"], review["source"], review["restore"]) == (report, None, False)
+
+    # Only a repeat, which has no verdict of its own, names the author.
+    assert len(exported(settings, "--reported")) == 1
+    repeat = {"type": "report", "post_id": "7", "text": "kind words", "author_id": "a"}
+    send(console, repeat, {"type": "erase_author", "author_id": "a"})
+    assert exported(settings, "--reported") == []
+
+
 def test_a_bad_event_is_refused_with_its_cause_and_without_its_text(start_console):
     console = start_console(check_max_posts=2)
     for body, status, cause in [

@@ -31,6 +31,11 @@ class PostState(BaseModel):
         """Oldest first."""
         return sorted((it for it in self.verdicts.values() if it.labels), key=lambda it: it.reviewed_at)
 
+    def edited_since(self, summary: Summary) -> bool:
+        """Since it was reported or appealed. An edit withdraws any other card."""
+        version = self.version
+        return bool(summary.event and version and version.sent > summary.decided_at.timestamp() * 1000)
+
 
 class OtherFlag(BaseModel):
     decision: Json[Summary]
@@ -50,9 +55,7 @@ class Card(BaseModel):
 
     @property
     def edited(self) -> bool:
-        """Since it was reported or appealed. An edit withdraws any other card."""
-        version = self.post.version
-        return bool(self.item.event and version and version.sent > self.item.decided_at.timestamp() * 1000)
+        return self.post.edited_since(self.item)
 
 
 class Claim(BaseModel):

@@ -45,9 +45,10 @@ def labelled_posts(settings: Settings) -> Export:
                 deleted.add(event.post_id)
             elif event.type == "erase_author":
                 erased.add(event.author_id)
-            elif labels := labelled.pop(event_id, None):
-                rows.append((event.post_id, export.asked, _row(event.text, labels, event=event.type)))
+            else:
                 authors[event.post_id] = event.author_id or authors.get(event.post_id)
+                if labels := labelled.pop(event_id, None):
+                    rows.append((event.post_id, export.asked, _row(event.text, labels, event=event.type)))
         deleted |= {post for post, author in authors.items() if author in erased}
         flags = reader.read_all(reader.partitions(settings.flags_topic, settings.audit_topic))
         for flag in validated(flags, Flag):

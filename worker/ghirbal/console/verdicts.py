@@ -68,10 +68,12 @@ class Verdicts:
         # The latest verdict stands, even if one before came from a console with a fast clock.
         before = filter(None, [claim.latest, claim.verdict, *claim.post.verdicts.values()])
         at = max([datetime.now(UTC), *(each.reviewed_at + timedelta(milliseconds=1) for each in before)])
-        summary = _as_the_post_stands(claim) if claim.summary.event else claim.summary
+        # The moderator has not read an edit, so the verdict must not name its decision or undo its removal.
+        edited = claim.post.edited_since(claim.summary)
+        summary = _as_the_post_stands(claim) if claim.summary.event and not edited else claim.summary
         seen = summary.decision_id
         verdict = Verdict(moderator=moderator, reviewed_at=at, seen_decision_id=seen, labels=labels)
-        review = Review.of(summary, verdict, claim.post.removed)
+        review = Review.of(summary, verdict, claim.post.removed and not edited)
         self.publish([review])
         # The verdict stands whatever Redis does now: the feed reads it from the topic too.
         with suppress(RedisError):
