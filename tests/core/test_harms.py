@@ -82,7 +82,7 @@ def test_raising_the_offensive_threshold_quietens_the_lesser_heads_but_not_threa
     assert [each.action for each in decisions] == ["allow", "review"]
 
 
-@pytest.mark.parametrize("quoted", ["(({}))", "<<{}>>", "''{}''", "' {} '", '"{}"'])
+@pytest.mark.parametrize("quoted", ["(({}))", "<<{}>>", "''{}''", "' {} '", '"{}"', "\n> 😡 {}\n"])
 def test_swearing_while_reporting_abuse_is_not_removed(moderator_with, quoted):
     text = f"profanity, he wrote {quoted.format('an insult')} to me"
     assert moderator_with(scorers={"compact": NamedHeadScorer()}).moderate([text])[0].action == "review"

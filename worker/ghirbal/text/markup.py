@@ -28,7 +28,7 @@ _OPEN_TAG = re.compile(
 )
 
 _SPOILER = re.compile(r"\|\|(?! [^|]* \|)([^|]++)\|\||>!([^<>]+)!<")
-_QUOTE_LINE = re.compile(r"^ {0,3}+(?:> ?)++(?![_.]|\w<)(?=[\w@#*\"«“])(.*)", re.MULTILINE)
+_QUOTE_LINE = re.compile(r"^ {0,3}+(?:> ?)++(?![_.]|\w<)(?=[\w@#*\"«“]|(?<= )[^\s<])(.*)", re.MULTILINE)
 # Parsed as one line that starts with a word, a post has no lists, rules or headings, whose marks do no harm.
 _LINE_START = b"x "
 _ONE_LINE = bytes.maketrans(b"\n\r\0", b"   ")
