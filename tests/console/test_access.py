@@ -1,9 +1,13 @@
 """Who is let in to the console."""
 
+import time
+
 import pytest
+from pydantic import SecretStr
 
 from ghirbal import GhirbalError, Settings
 from ghirbal.console.access import refuse_exposure
+from ghirbal.console.sign_in import COOKIE, Passwords
 
 POST = {"text": "good morning"}
 MODERATORS = {"مشرف": "a long password"}
@@ -84,6 +88,23 @@ def test_a_session_holds_on_another_console_until_the_password_changes(start_con
     )
     tries = [(same, cookie), (changed, cookie), (same, cookie.replace("=", "=9", 1))]
     assert [it.get("/try", headers={"Cookie": sent}).status_code for it, sent in tries] == [200, 401, 401]
+
+
+def test_guessing_by_cookie_is_slowed_and_signs_nobody_out(start_console):
+    console, ends = start_console(console_moderators=MODERATORS), int(time.time()) + 60
+
+    def status(password, ends):
+        session = Passwords({"مشرف": SecretStr(password)}).session("مشرف", ends)
+        return console.get("/try", headers={"Cookie": f"{COOKIE}={session}"}).status_code
+
+    assert status("a long password", ends) == 200
+    # On a slow machine a wait may be over before the right guess, so there are three rounds.
+    rounds = [
+        [status("a guess", ends) for _ in range(6)] + [status("a long password", ends + later)]
+        for later in (1, 2, 3)
+    ]
+    assert [401] * 7 in rounds
+    assert status("a long password", ends) == 200
 
 
 def test_the_variable_replaces_the_files_moderators(monkeypatch, tmp_path):

@@ -12,6 +12,7 @@ import redis
 from ghirbal.broker.clients import connect_producer
 from ghirbal.console.queue import BATCH
 from ghirbal.devstack import RedisServer, free_port
+from ghirbal.pipeline.parse import MAX_NESTING
 from tests.console.samples import decision, eventually, flag, judge, publish, reviews, shown, undo, waiting
 from tests.stream import peers
 
@@ -200,3 +201,11 @@ def test_a_missing_service_is_named_and_checks_still_work(settings, start_consol
     assert "hunter2" not in console.get("/").text
     assert console.get("/healthz").status_code == 200
     assert console.post("/v1/check", json={"text": "you idiot"}).json()["action"] == "review"
+
+
+def test_a_flag_nested_as_deep_as_a_post_may_be_gets_its_card(settings, start_console):
+    levels = MAX_NESTING - 1
+    deep = flag("deep") | {"passthrough": {"link": json.loads("[" * levels + "]" * levels)}}
+    publish(settings, settings.flags_topic, deep)
+    console = start_console(settings)
+    eventually(lambda: shown(console) == deep["decision_id"], 30)

@@ -110,7 +110,7 @@ class Guard:
 
     def _from_password(self, request: Request) -> str | None:
         if COOKIE in request.cookies:
-            moderator = self._passwords.moderator_of(request.cookies[COOKIE])
+            moderator = self._passwords.moderator_of(request, request.cookies[COOKIE])
         else:
             moderator = self._from_basic(request)
         request.state.signed_in = bool(moderator)

@@ -133,7 +133,7 @@ class Queue:
     def item(self, item_id: str) -> Item | None:
         """None once its post is edited, deleted or expired."""
         record = self._redis.hget(f"{self._prefix}item:{item_id}", "record")
-        return Item.model_validate_json(record) if record else None
+        return Item.model_validate(orjson.loads(record)) if record else None
 
     def backlog(self) -> dict[Bucket, int]:
         sizes = self._redis.hgetall(self._prefix + "sizes")

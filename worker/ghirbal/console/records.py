@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, Self, TypeVar, get_args
 
+import orjson
 import structlog
 from pydantic import BaseModel, ValidationError
 
@@ -101,10 +102,12 @@ def digest(text: str) -> str:
 
 
 def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
+    """Pydantic's own parser would refuse a flag whose passthrough is nested as deep as a post may be."""
     for record in records:
         try:
             if record.value is not None:
-                yield model.model_validate_json(record.value)
-        except ValidationError as error:
+                yield model.model_validate(orjson.loads(record.value))
+        except (ValidationError, orjson.JSONDecodeError) as error:
             where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-            log.warning("skipped a record that cannot be read", why=describe_invalid(error), **where)
+            why = describe_invalid(error) if isinstance(error, ValidationError) else "it is not JSON"
+            log.warning("skipped a record that cannot be read", why=why, **where)

@@ -29,15 +29,20 @@ class Passwords:
     def __init__(self, moderators: Mapping[str, SecretStr]) -> None:
         self._passwords = {name: each.get_secret_value() for name, each in moderators.items()}
         self._wrong: dict[int, tuple[int, float]] = {}
+        self._accepted: set[str] = set()
 
     def check(self, request: Request, name: str, password: str) -> bool:
         """Raises a Problem while this address must wait for this name, even with the right password."""
-        guesser = hash((request.client and request.client.host, name))
+        right = _same(password, self._passwords.get(name, "")) and name in self._passwords
+        return self._slowed(request, ("password", name), right)
+
+    def _slowed(self, request: Request, guessed: tuple[str, str], right: bool) -> bool:
+        guesser = hash((request.client and request.client.host, guessed))
         count, wait_until = self._wrong.get(guesser, (0, 0))
         if (wait := wait_until - time.monotonic()) > 0:
             raise Problem("too_many_guesses", 429, seconds=str(math.ceil(wait)))
         self._wrong.pop(guesser, None)
-        if _same(password, self._passwords.get(name, "")) and name in self._passwords:
+        if right:
             return True
         wait = min(2 ** min(count + 2 - FREE_GUESSES, 10), LONGEST_WAIT_SECONDS)
         self._wrong[guesser] = (count + 1, time.monotonic() + wait if count + 1 >= FREE_GUESSES else 0)
@@ -52,13 +57,27 @@ class Passwords:
             f"{signed}:{hmac.new(_key(name, self._passwords[name]), signed.encode(), 'sha256').hexdigest()}"
         )
 
-    def moderator_of(self, session: str) -> str | None:
+    def accept(self, session: str) -> str:
+        """A session that was once found right is never made to wait for someone else's guesses."""
+        if len(self._accepted) >= REMEMBERED_GUESSERS:
+            self._accepted.clear()
+        self._accepted.add(session)
+        return session
+
+    def moderator_of(self, request: Request, session: str) -> str | None:
+        """A cookie can be made from a guessed password, so wrong ones are slowed too."""
         try:
             ends, quoted, _ = session.split(":")
             name = unquote(quoted)
-            return name if int(ends) > time.time() and _same(session, self.session(name, int(ends))) else None
-        except (ValueError, KeyError):
+            right = int(ends) > time.time() and _same(session, self.session(name, int(ends)))
+            if not (right and session in self._accepted) and not self._slowed(
+                request, ("cookie", name), right
+            ):
+                return None
+        except (ValueError, KeyError, Problem):
             return None
+        self.accept(session)
+        return name
 
 
 def sign_in_routes(passwords: Passwords) -> APIRouter:
@@ -77,7 +96,9 @@ def sign_in_routes(passwords: Passwords) -> APIRouter:
                 raise Problem("wrong_password", 401)
         except Problem as problem:
             return sign_in_page(request, problem)
-        return _with_session(request, passwords.session(name, int(time.time()) + SESSION_SECONDS))
+        return _with_session(
+            request, passwords.accept(passwords.session(name, int(time.time()) + SESSION_SECONDS))
+        )
 
     @routes.post("/sign-out")
     async def sign_out(request: Request) -> Response:
