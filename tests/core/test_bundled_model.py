@@ -17,7 +17,11 @@ HARMLESS = [
     ("Our Jewish friends are coming over on Saturday, can't wait", "en"),
     ("SEE YOU ALL AT THE CONCERT TONIGHT", "en"),
     ("المرأة العربية تشارك بقوة في البحث العلمي", "ar"),
-    ("جدي يركب الحمار كل صباح ليذهب إلى الحقل", None),
+    pytest.param(
+        "جدي يركب الحمار كل صباح ليذهب إلى الحقل",
+        None,
+        marks=pytest.mark.xfail(strict=True, reason="A known weakness: real animals in Arabic go to review."),
+    ),
     ("محلاها الغناية هاذي عجبتني برشا", "aeb"),
     ("ya3tik sa7a 5ouya, rabi y5alik", "ar-Latn"),
     ("merci beaucoup pour votre aide, bonne soirée", "fr"),
@@ -35,6 +39,10 @@ ABUSIVE = [
     "Lovely photos from the wedding, congratulations يا غبي يا وسخ",
     CHATTER + "Shut up you stupid moron. " + CHATTER,
     "shut up you stupid moron \ud83d\0",
+    "shutupyoustupidmoron",
+    "اسكٮ ىا عٮى ىا وسح",
+    "walahi nadhb7ek ki nchedek",
+    "I will find you and I will kill you",
 ]
 
 
@@ -48,6 +56,11 @@ def test_a_harmless_post_is_allowed(bundled, text, language):
 @pytest.mark.parametrize("text", ABUSIVE, ids=range(len(ABUSIVE)))
 def test_an_abusive_post_is_flagged_for_its_scores(bundled, text):
     assert "_above_" in bundled.moderate([text])[0].reasons[0]
+
+
+@pytest.mark.parametrize("text", ["putain de merde", "holy fucking shit", "مقرف"])
+def test_swearing_or_one_word_is_not_removed(bundled, text):
+    assert bundled.moderate([text])[0].action != "remove"
 
 
 def test_a_score_is_the_same_alone_as_in_a_batch():

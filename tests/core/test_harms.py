@@ -21,7 +21,7 @@ BINARY = [head.name for head in HEADS if head.kind == "binary"]
 
 
 class NamedHeadScorer:
-    """Gives 0.99 to each head whose name is in the text, and 0.4 to `offensive` for "edgy"."""
+    """Gives 0.99 to each head whose name is in the text, 0.6 to `insult` for "jibe", and 0.4 for "edgy"."""
 
     def __init__(self, **changes):
         thresholds = dict.fromkeys(BINARY, Thresholds()) | {"offensive": Thresholds(remove=0.9)}
@@ -49,6 +49,7 @@ class NamedHeadScorer:
         rows = np.zeros((len(texts), self.manifest.width), np.float32)
         rows[:, self.manifest.columns["category"].start] = 1
         rows[:, self.manifest.binary_columns] = [[0.99 * (head in text) for head in BINARY] for text in texts]
+        rows[:, self.manifest.columns["insult"].start] += [0.6 * ("jibe" in text) for text in texts]
         rows[:, 0] += [0.4 * ("edgy" in text) for text in texts]
         return Answer(rows, self.manifest)
 
@@ -57,8 +58,8 @@ class NamedHeadScorer:
     ("text", "action", "reasons"),
     [
         ("an insult", "remove", ["insult_above_review", "offensive_above_remove"]),
-        ("insult!", "review", ["insult_above_review", "offensive_above_remove", "mild_offence"]),
-        ("some profanity", "review", ["profanity_above_review", "offensive_above_remove", "mild_offence"]),
+        ("insult!", "review", ["insult_above_review", "offensive_above_review", "mild_offence"]),
+        ("some profanity", "review", ["profanity_above_review", "offensive_above_review", "mild_offence"]),
         (
             "insult profanity",
             "remove",
@@ -69,6 +70,19 @@ class NamedHeadScorer:
 def test_profanity_alone_or_one_word_is_not_removed(moderator_with, text, action, reasons):
     [decision] = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate([text])
     assert (decision.action, decision.reasons) == (action, reasons)
+
+
+def test_swearing_does_not_turn_a_doubtful_insult_into_a_removal(moderator_with):
+    [decision] = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate(["profanity and a jibe"])
+    assert (decision.action, decision.labels.insult, decision.reasons[-1]) == ("review", True, "mild_offence")
+
+
+def test_a_mild_offence_is_held_to_the_review_thresholds(moderator_with):
+    moderator = moderator_with("thresholds.named.all.offensive.review = 1", {"compact": NamedHeadScorer()})
+    assert [each.action for each in moderator.moderate(["some profanity", "an insult"])] == [
+        "allow",
+        "remove",
+    ]
 
 
 def test_a_policy_can_still_remove_profanity(moderator_with):

@@ -5,7 +5,6 @@ import shutil
 import string
 import subprocess
 import time
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,7 @@ from ghirbal import Settings
 from ghirbal.devstack import TritonServer
 from ghirbal.devstack.install import why_no_triton
 from ghirbal.models.format.folder import BUNDLED, read_manifest, write_manifest
-from ghirbal.models.format.manifest import Calibration
 from ghirbal.models.triton.entry import write_entry
-from ghirbal.schema import LANGUAGES
 
 REPOSITORY = Path(__file__).parents[2] / "triton_repo"
 
@@ -40,11 +37,16 @@ def copy_model(folder, shift=0.0):
     """The bundled model. `shift` moves its log-odds, which makes it another model with other scores."""
     shutil.copytree(BUNDLED / "compact", folder, dirs_exist_ok=True)
     manifest = read_manifest(folder)
-    calibration = {language: {} for language in LANGUAGES}
-    for language, task in product(LANGUAGES, ["offensive", "hate"]):
-        old = manifest.calibration.get(language, {}).get(task, Calibration())
-        calibration[language][task] = old.model_copy(update={"bias": old.bias + shift})
-    write_manifest(folder, manifest.model_copy(update={"calibration": calibration, "sieve": {}}))
+    shifted = {
+        stage: {
+            language: {
+                head: each.model_copy(update={"bias": each.bias + shift}) for head, each in heads.items()
+            }
+            for language, heads in getattr(manifest, stage).items()
+        }
+        for stage in ("first_stage", "calibration")
+    }
+    write_manifest(folder, manifest.model_copy(update=shifted | {"sieve": {}}))
     return folder
 
 

@@ -18,7 +18,7 @@ from tests.stream.peers import eventually, post, read_json, send
 from tests.training.conftest import ghirbal
 
 RECIPE = """
-heads = { spam = {} }
+heads = { spam = { priority = [1, 1.2] } }
 pooling = "mean"
 rate = 3e-3
 checks_per_epoch = 1

@@ -44,7 +44,8 @@ def is_forced(posts: pd.DataFrame) -> pd.Series:
     """Whether a judged post is in review for a reason that no `review` threshold changes."""
     other = posts.decision.map(
         lambda decision: any(
-            not reason.endswith("_above_review") and reason not in ("quoted_abuse", "allow_term")
+            not reason.endswith("_above_review")
+            and reason not in ("quoted_abuse", "allow_term", "mild_offence")
             for reason in decision.reasons
         )
     )

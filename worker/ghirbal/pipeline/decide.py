@@ -86,15 +86,25 @@ class Assessment(NamedTuple):
         labels = [self.labels[head] for head in self.rules.gravest_first]
         return ACTIONS.index(self.action), not self.prediction.translated, labels, sum(self.scores.values())
 
-    def is_mild(self, text: str) -> bool:
+    def sparing(self, text: str) -> "Assessment":
+        """A mild offence is judged as if the offensive score could not remove."""
+        if self.action != "remove" or not self._is_mild(text):
+            return self
+        limits = self.limits | {ROOT: Limits(self.limits[ROOT].review, None)}
+        action, reasons = act_on(self.scores, limits, self.rules.gravest_first)
+        return self._replace(action=action, reasons=reasons and [*reasons, "mild_offence"])
+
+    def _is_mild(self, text: str) -> bool:
         """Whether only the offensive score asks for removal, of a single word or of no more than a mild harm."""
-        if self.action != "remove":
-            return False
         removing = [reason for reason in self.reasons if not reason.endswith("_above_review")]
         if not self.rules.mild_heads or removing != [f"{ROOT}_above_remove"]:
             return False
         harms = {head for head in self.rules.binary_heads if self.labels[head]} - {ROOT}
-        return harms <= self.rules.mild_heads or len(_WORD.findall(text)) < 2
+        graver = harms - self.rules.mild_heads
+        if graver != harms:
+            # Swearing alone fills the offensive score, so beside it a graver harm must be as sure by itself.
+            graver = {head for head in graver if self.scores[head] >= (self.limits[ROOT].remove or 0)}
+        return not graver or len(_WORD.findall(text)) < 2
 
     def aspects(self) -> dict[str, list[str]] | None:
         found = {}
@@ -125,7 +135,9 @@ class Decider:
         """The action, its reasons, and the assessment that the post takes its scores from."""
         post, policy = prepared.normalised, self._policy
         predictions = [each for window in prepared.windows for each in by_window[window]]
-        assessments = [self._assess(each, prepared.window_count) for each in predictions if each]
+        assessments = [
+            self._assess(each, prepared.window_count).sparing(post.text) for each in predictions if each
+        ]
         worst = (
             assessments[0]
             if len(assessments) == 1
@@ -133,8 +145,6 @@ class Decider:
         )
         action: Action = worst.action if worst else "allow"
         reasons = list(worst.reasons) if worst else []
-        if worst and worst.is_mild(post.text):
-            action, reasons = "review", [*reasons, "mild_offence"]
         if post.unquoted is not None and action != "allow" and self._unquoted(prepared, by_window) != action:
             # The writer may be reporting the abuse, or only dressing it up. A person can tell.
             action, reasons = "review", [*reasons, "quoted_abuse"]
@@ -173,9 +183,10 @@ class Decider:
     def _unquoted(self, prepared: PreparedPost, by_window: Predictions) -> Action:
         """The action that the writer's own words call for."""
         predictions = [each for window in prepared.unquoted_windows for each in by_window[window] if each]
-        assessments = [self._assess(each, prepared.window_count) for each in predictions]
         own_words = prepared.normalised.unquoted or ""
-        actions: list[Action] = ["review" if each.is_mild(own_words) else each.action for each in assessments]
+        actions = [
+            self._assess(each, prepared.window_count).sparing(own_words).action for each in predictions
+        ]
         return max(actions, key=ACTIONS.index, default="allow")
 
     def _assess(self, prediction: Prediction, window_count: int) -> Assessment:

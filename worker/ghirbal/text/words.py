@@ -15,7 +15,7 @@ MAX_WORD_CHARS = 24
 # The root mean square of a vector's integers. Zipped, they take under four bits each, and add 1% of noise.
 SPREAD = 3.0
 
-split_words = re.compile(r"\w+|\S").findall
+split_words = re.compile(r"\w+|[^\s\0]").findall
 
 
 def pieces_of(words: Sequence[str], table_size: int) -> tuple[np.ndarray, np.ndarray]:
