@@ -13,7 +13,7 @@ import redis
 from ghirbal.console.cards import Card, Claim
 from ghirbal.console.entries import Bucket, Input, entries, milliseconds
 from ghirbal.console.problem import Problem
-from ghirbal.console.records import KINDS, Item, Review, Summary, Verdict
+from ghirbal.console.records import KINDS, Item, Review, Summary, Verdict, parsed
 from ghirbal.errors import GhirbalError
 from ghirbal.settings import Settings
 
@@ -133,7 +133,7 @@ class Queue:
     def item(self, item_id: str) -> Item | None:
         """None once its post is edited, deleted or expired."""
         record = self._redis.hget(f"{self._prefix}item:{item_id}", "record")
-        return Item.model_validate(orjson.loads(record)) if record else None
+        return parsed(record, Item) if record else None
 
     def backlog(self) -> dict[Bucket, int]:
         sizes = self._redis.hgetall(self._prefix + "sizes")

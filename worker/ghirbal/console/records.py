@@ -101,12 +101,21 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
+def parsed(document: bytes | str, model: type[Model]) -> Model:
+    try:
+        return model.model_validate_json(document)
+    except ValidationError as error:
+        # Pydantic's parser stops short of the depth that a flag's passthrough may have. orjson rounds huge integers.
+        if "recursion limit" not in error.errors(include_input=False)[0]["msg"]:
+            raise
+        return model.model_validate(orjson.loads(document))
+
+
 def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
-    """Pydantic's own parser would refuse a flag whose passthrough is nested as deep as a post may be."""
     for record in records:
         try:
             if record.value is not None:
-                yield model.model_validate(orjson.loads(record.value))
+                yield parsed(record.value, model)
         except (ValidationError, orjson.JSONDecodeError) as error:
             where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
             why = describe_invalid(error) if isinstance(error, ValidationError) else "it is not JSON"
