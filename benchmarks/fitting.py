@@ -46,7 +46,7 @@ def main(data: Path = Path("data"), split: str = "test", model: str = "compact")
     corpora = {name: with_splits(read_corpus(name, data, base.manifest.heads)) for name in UNSEEN}
     everyday = held_out(list(RANDOM_SETS), data, split, base.manifest.heads).dropna(subset="offensive")
     print(f"{base.manifest.tag}, {split} splits")
-    budgets(base, {"hateval": corpora["hateval"]})
+    budgets(base, {name: corpora[name] for name in ("hateval", "mlma-en", "mlma-ar")})
     adapting(base, corpora, everyday, split)
     slurs(base, everyday)
     print(f"\n{time.process_time():.0f} CPU-seconds")
