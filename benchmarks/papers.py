@@ -17,8 +17,9 @@ from ghirbal.models.format.folder import MANIFEST
 from ghirbal.settings import Routes
 from ghirbal_training.data import corpora
 from ghirbal_training.evaluation.evaluate import evaluate
+from ghirbal_training.export.folder import RECORD
 from ghirbal_training.recipe import load_recipe
-from ghirbal_training.train import STUDY, train
+from ghirbal_training.train import train
 
 SMALL = {
     "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -99,7 +100,7 @@ def main(
             report = evaluate(
                 moderator, corpora.held_out(list(recipe.development or recipe.corpora), data, "test")
             )
-        study = json.loads((folder / STUDY).read_text())
+        study = json.loads((folder / RECORD).read_text())
         study["test_macro_f1_through_triton"] = {
             group["corpus"]: {task: figures["macro_f1"] for task, figures in group["tasks"].items()}
             for group in report["groups"]
