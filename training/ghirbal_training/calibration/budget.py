@@ -14,11 +14,10 @@ from ghirbal import Moderator
 from ghirbal.models.format.manifest import Head, Manifest
 from ghirbal.pipeline.policy import times_odds
 from ghirbal.schema import LANGUAGES
+from ghirbal_training.calibration.cuts import PRIORITY_ODDS, cuts_reached
 from ghirbal_training.calibration.policy_file import Changes
 
 _CUTS = np.unique(expit(np.linspace(-7, 11, 4000)).round(4))
-# As in the default thresholds, a head that has a priority flags at a third of the odds.
-_PRIORITY_ODDS = 1 / 3
 LIKELY = 0.5
 _TRIES, _NEAR_ENOUGH = 4, 0.03
 
@@ -86,7 +85,7 @@ def _reviews(cuts: np.ndarray, manifest: Manifest, grave_only: bool) -> dict[str
     """No score reaches 1, so with `grave_only` the heads that have no priority flag nothing."""
     others = np.ones_like(cuts) if grave_only else cuts
     reviews = {
-        head.name: times_odds(cuts, _PRIORITY_ODDS).round(4) if head.priority else others
+        head.name: times_odds(cuts, PRIORITY_ODDS).round(4) if head.priority else others
         for head in manifest.heads
         if head.kind == "binary"
     }
@@ -112,7 +111,6 @@ def _loads(posts: pd.DataFrame, manifests: list[Manifest], grave_only: bool) -> 
     for tag, rows in posts[scored & ~forced & (posts.action != "remove")].groupby("model"):
         reviews = _reviews(_CUTS, by_tag[tag], grave_only)
         scores = pd.DataFrame([decision.scores for decision in rows.decision])
-        # For each post, how many of the cuts it reaches on any head.
-        reached = np.max([np.searchsorted(each, scores[head], "right") for head, each in reviews.items()], 0)
+        reached = cuts_reached(reviews, scores)
         weights += np.bincount(reached, rows.weight, len(_CUTS) + 1)[::-1].cumsum()[::-1][1:]
     return 1000 * weights / posts.weight.sum()

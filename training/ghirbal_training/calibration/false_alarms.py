@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from ghirbal.models.format.manifest import ROOT, CurvePoint, Manifest, Thresholds
 from ghirbal.pipeline.policy import times_odds
+from ghirbal_training.calibration.cuts import PRIORITY_ODDS, cuts_reached
 
 CURVE_RATES = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3)
 # With fewer harmless posts than this, a language takes the thresholds of all languages together.
@@ -14,8 +15,8 @@ LEAST_HARMLESS = 300
 EVERYDAY = ("random", "ordinary")
 
 _CANDIDATES = np.unique(expit(np.linspace(-6, 7, 800)).round(4))
-# A head that has a priority flags at a third of the odds, but never on a score that a moderator would call low.
-_PRIORITY_ODDS, _LEAST_PRIORITY_SCORE = 1 / 3, 0.2
+# A head that has a priority never flags on a score that a moderator would call low.
+_LEAST_PRIORITY_SCORE = 0.2
 # Of random posts, only this part of the stated share may be wrongly removed.
 _EVERYDAY_SHARE = 0.2
 _LEAST_REMOVE_SCORE = 0.95
@@ -27,14 +28,11 @@ def point_at(rate: float, harmless: pd.DataFrame, labels: dict[str, float], mani
     for head in manifest.heads:
         if head.priority:
             reviews[head.name] = np.maximum(
-                times_odds(_CANDIDATES, _PRIORITY_ODDS), _LEAST_PRIORITY_SCORE
+                times_odds(_CANDIDATES, PRIORITY_ODDS), _LEAST_PRIORITY_SCORE
             ).round(4)
         elif head.kind == "binary":
             reviews[head.name] = np.maximum(_CANDIDATES, 0 if head.name == ROOT else labels[head.name])
-    # For each post, how many of the candidates it reaches on any head.
-    reached = np.max(
-        [np.searchsorted(each, harmless[f"p_{head}"], "right") for head, each in reviews.items()], 0
-    )
+    reached = cuts_reached(reviews, harmless, "p_")
     chosen = min(int(np.quantile(reached, 1 - rate, method="higher")), len(_CANDIDATES) - 1)
     return CurvePoint(false_alarms=rate, review={head: float(each[chosen]) for head, each in reviews.items()})
 
