@@ -9,6 +9,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
 from ghirbal import Settings
+from ghirbal.broker.admin import Admin
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Record
 from ghirbal.broker.unpack import PackedBatch, unpack
@@ -105,3 +106,11 @@ def test_a_batch_unpacks_to_what_was_packed(contents, codec, start):
     for each in records:
         builder.append(each.offset, each.timestamp, each.key, each.value, each.headers)
     assert list(unpack(PackedBatch(builder.build()), Partition("posts", 3), start)) == records[start:]
+
+
+def test_topics_are_created_though_the_controller_joined_after_we_connected(stream_settings):
+    topic = f"{stream_settings.posts_topic}-later"
+    with closing(Admin(stream_settings)) as admin:
+        admin._client._controller_id = 99
+        assert admin.create_missing({topic: 1}, 1, None) == [topic]
+        assert topic in admin.permissions([topic])

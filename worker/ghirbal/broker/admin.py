@@ -1,7 +1,7 @@
 """Asks about topics, and creates them."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kafka import errors
@@ -12,6 +12,7 @@ from ghirbal.broker.errors import RefusedError
 from ghirbal.settings.stream import StreamSettings
 
 DAY_MS = 86_400_000
+_TRIES, _PAUSE_SECONDS = 4, 0.5
 
 
 class Admin:
@@ -24,7 +25,7 @@ class Admin:
     def permissions(self, topics: Iterable[str]) -> dict[str, list[str]]:
         """What we may do to each topic, such as READ and WRITE. Leaves out those that do not exist."""
         found: dict[str, list[str]] = {}
-        for topic in _any_broker(self._client.describe_topics, list(set(topics))):
+        for topic in self._ask("describe_topics", list(set(topics))):
             error = errors.for_code(topic["error_code"])
             if error is errors.TopicAuthorizationFailedError:
                 found[topic["name"]] = []
@@ -35,12 +36,12 @@ class Admin:
 
     @translated
     def cluster_id(self) -> str:
-        return str(_any_broker(self._client.describe_cluster).get("cluster_id"))
+        return str(self._ask("describe_cluster").get("cluster_id"))
 
     @translated
     def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
         """Leaves out topics that do not exist, and all on a broker that is too old to give ids."""
-        described = _any_broker(self._client.describe_topics, list(topics))
+        described = self._ask("describe_topics", list(topics))
         return {
             it["name"]: str(it["topic_id"]) for it in described if it.get("topic_id") and not it["error_code"]
         }
@@ -51,7 +52,7 @@ class Admin:
         resources = [ConfigResource("topic", topic, ["max.message.bytes"]) for topic in topics]
         return {
             topic: int(configs["max.message.bytes"]["value"]) if configs else None
-            for topic, configs in self._client.describe_configs(resources, config_filter="all")[
+            for topic, configs in self._ask("describe_configs", resources, config_filter="all")[
                 "topic"
             ].items()
         }
@@ -60,7 +61,7 @@ class Admin:
     def create_missing(
         self, retention_days: Mapping[str, int], partitions: int, replicas: int | None
     ) -> list[str]:
-        existing = set(self._client.list_topics())
+        existing = set(self._ask("list_topics"))
         missing = {
             topic: {
                 "num_partitions": partitions,
@@ -71,7 +72,7 @@ class Admin:
             if topic not in existing
         }
         created = []
-        for answer in self._client.create_topics(missing, raise_errors=False)["topics"] if missing else ():
+        for answer in self._ask("create_topics", missing, raise_errors=False)["topics"] if missing else ():
             error = errors.for_code(answer["error_code"])
             if error is errors.NoError:
                 created.append(answer["name"])
@@ -85,10 +86,16 @@ class Admin:
     def close(self) -> None:
         self._client.close()
 
-
-def _any_broker(question: Callable[..., Any], *arguments: object) -> Any:
-    """The broker that is asked first may be one that has just died."""
-    for _ in range(2):
-        with suppress(errors.KafkaConnectionError):
-            return question(*arguments)
-    return question(*arguments)
+    def _ask(self, question: str, *arguments: object, **options: object) -> Any:
+        """The broker that is chosen may have just died, or just joined."""
+        for _ in range(_TRIES - 1):
+            try:
+                return getattr(self._client, question)(*arguments, **options)
+            except errors.KafkaConnectionError:
+                continue
+            except errors.UnknownBrokerIdError:
+                # The library's client keeps to the brokers, and the controller, that it first heard of.
+                time.sleep(_PAUSE_SECONDS)
+                stale, self._client = self._client, connect_admin(self.settings)
+                stale.close()
+        return getattr(self._client, question)(*arguments, **options)
