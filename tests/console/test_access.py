@@ -90,6 +90,20 @@ def test_a_session_holds_on_another_console_until_the_password_changes(start_con
     assert [it.get("/try", headers={"Cookie": sent}).status_code for it, sent in tries] == [200, 401, 401]
 
 
+def test_signing_out_ends_a_copied_cookie_on_every_console_of_a_queue(start_console, settings):
+    def sign_in(console):
+        answer = console.post("/sign-in", data={"name": "مشرف", "password": "a long password"})
+        return {"Cookie": answer.headers["Set-Cookie"].partition(";")[0]}
+
+    alone = start_console(console_moderators=MODERATORS)
+    one, other = (start_console(settings, console_moderators=MODERATORS) for _ in range(2))
+    for used, asked in [(alone, alone), (one, other)]:
+        copied, elsewhere = sign_in(used), sign_in(used)
+        assert asked.get("/try", headers=copied).status_code == 200
+        used.post("/sign-out", headers=copied)
+        assert [asked.get("/try", headers=it).status_code for it in (copied, elsewhere)] == [401, 200]
+
+
 def test_guessing_by_cookie_is_slowed_and_signs_nobody_out(start_console):
     console, ends = start_console(console_moderators=MODERATORS), int(time.time()) + 60
 

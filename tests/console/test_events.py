@@ -4,11 +4,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import orjson
+import pytest
 import redis
 
+from ghirbal.devstack import RedisServer
 from ghirbal.devstack.stack import in_background
 from ghirbal.stream.worker import Worker
 from tests.console.samples import (
+    decision,
     eventually,
     flag,
     judge,
@@ -72,6 +75,95 @@ def test_a_post_from_debezium_insert_to_delete(settings, start_console, queue, r
     eventually(lambda: queue.progress().ready)
     assert flagged in everything_in(redis_server) and "marmalade" not in everything_in(redis_server)
     assert (shown(console), exported(settings), exported(settings, "--reported")) == (None, [], [])
+
+
+def test_a_row_that_is_inserted_again_can_be_reported_and_appealed(
+    settings, start_console, queue, redis_server
+):
+    def only_the_new_row_has_cards():
+        eventually(lambda: queue.progress().ready and waiting(queue) == 2)
+        stored = everything_in(redis_server)
+        assert "good evening" in stored and "quince" not in stored
+
+    settings = settings.model_copy(update={"posts_envelope": "debezium"})
+    old, new = {"id": 42, "text": "good morning quince"}, {"id": 42, "text": "good evening"}
+    console = start_console(settings)
+    peers.send(settings, [peers.change("c", None, old)], partition=0)
+    send(console, {"type": "report", "post_id": 42, "text": old["text"]})
+    peers.send(settings, [peers.change("d", old, None)], partition=0)
+    send(console, {"type": "report", "post_id": 42, "text": old["text"], "note": "crossed the deletion"})
+    with in_background(Worker(settings)):
+        eventually(lambda: sum(queue.offsets().values()) == 4)
+    assert waiting(queue) == 0
+
+    # The report is read before the worker has seen the new row, and the appeal after.
+    peers.send(settings, [peers.change("c", None, new)], partition=0)
+    send(console, {"type": "report", "post_id": 42, "text": new["text"]})
+    eventually(lambda: sum(queue.offsets().values()) == 5)
+    with in_background(Worker(settings)):
+        eventually(lambda: sum(queue.offsets().values()) == 6)
+    send(console, {"type": "appeal", "post_id": 42, "text": new["text"]})
+    only_the_new_row_has_cards()
+    redis.Redis.from_url(redis_server.url).flushall()
+    only_the_new_row_has_cards()
+
+    send(console, {"type": "delete", "post_id": 42})
+    eventually(lambda: "good evening" not in everything_in(redis_server))
+
+
+def test_a_new_post_with_a_deleted_id_counts_even_if_it_is_read_before_the_deletion(
+    settings, start_console, queue
+):
+    console = start_console(settings)
+    new = decision(flag("new", "7", action="allow", offset=2))
+    peers.send(settings, [orjson.dumps(new)], settings.decisions_topic, key=b"7")
+    eventually(lambda: sum(queue.offsets().values()) == 1)
+    send(console, {"type": "delete", "post_id": "7", "source": new["source"] | {"offset": 1}})
+    send(console, {"type": "report", "post_id": "7", "text": "new"})
+    assert queue.item(eventually(lambda: shown(console))).text == "new"
+
+
+def test_with_redis_full_deletions_pass_the_reports_that_wait(settings, start_console, tmp_path):
+    publish(settings, settings.flags_topic, quince := flag("quince", "1"), flag("medlar", author_id="a"))
+    peers.send(settings, [orjson.dumps(decision(quince))], settings.decisions_topic, key=b"1")
+    events = [
+        {"type": "report", "post_id": "2", "text": "kept"},
+        {"type": "report", "post_id": "1", "text": "quince"},
+        {"type": "delete", "post_id": "1"},
+        {"type": "erase_author", "author_id": "a"},
+    ]
+    with RedisServer(tmp_path) as server:
+        console = start_console(settings, queue_redis_url=server.url)
+        eventually(lambda: "notice" not in console.get("/overview").text)
+        assert all(word in everything_in(server) for word in ("quince", "medlar"))
+        client = redis.Redis.from_url(server.url)
+        client.config_set("maxmemory", 1)
+        peers.send(settings, map(orjson.dumps, events), settings.events_topic, partition=0)
+        eventually(lambda: not any(word in everything_in(server) for word in ("quince", "medlar", "kept")))
+        eventually(lambda: "Redis is full" in console.get("/overview").text)
+        client.config_set("maxmemory", 0)
+        eventually(lambda: "kept" in next_card(console))
+        assert "quince" not in everything_in(server)
+
+
+@pytest.mark.parametrize("action", ["review", "remove"])
+def test_an_appeal_says_that_the_post_was_edited_since_its_removal(settings, start_console, queue, action):
+    edited, untouched = (flag("abuse", post_id, action=action, age=60) for post_id in "12")
+    publish(settings, settings.flags_topic, edited, untouched)
+    console = start_console(settings)
+    eventually(lambda: sum(queue.offsets().values()) == 2)
+    if action == "review":
+        judge(console, edited, "offensive").raise_for_status()
+        eventually(lambda: sum(queue.offsets().values()) == 4)
+    read = sum(queue.offsets().values())
+    publish(settings, settings.decisions_topic, decision(flag("kind", "1", action="allow", offset=1, age=30)))
+    send(console, *({"type": "appeal", "post_id": it, "text": f"text of {it}"} for it in "12"))
+    eventually(lambda: sum(queue.offsets().values()) == read + 3)
+    pages = [console.post("/queue/next?origin=appeal", data={"viewer": it}).text for it in "ab"]
+    assert {("text of 1" in page, "was edited after" in page) for page in pages} == {
+        (True, True),
+        (False, False),
+    }
 
 
 def test_reports_join_one_card_and_stay_out_of_the_sample_until_erased(settings, start_console, queue):

@@ -268,6 +268,17 @@ def test_deletion_and_erasure_hold_in_either_order_and_spare_later_posts(queue, 
     assert [queue.item(each.decision_id) for each in posts] == [None] * 3
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_report_long_after_a_deletion_is_of_a_new_post_though_its_decision_has_expired(queue, order):
+    reports = [
+        flag(text, "1", age=age, event="report", event_id=text, source=None)
+        for text, age in [("before", 2 * DAY + 60), ("late", 2 * DAY - 60), ("new", DAY)]
+    ]
+    for records in [[event(type="delete", post_id="1", age=2 * DAY)], reports][::order]:
+        queue.add(records)
+    assert drain(queue) == [("new", 1)]
+
+
 def test_erasing_the_author_of_a_much_reported_post_reads_each_report_a_few_times(queue, redis_server):
     def reads():
         return redis.Redis.from_url(redis_server.url).info("commandstats")["cmdstat_hgetall"]["calls"]

@@ -13,7 +13,12 @@ from confluent_kafka.admin import (
 )
 from pydantic import SecretStr
 
-from ghirbal.devstack import KafkaServer
+from ghirbal import GhirbalError, Moderator
+from ghirbal.console.export import labelled_posts
+from ghirbal.devstack import KafkaServer, free_port
+from tests.console.conftest import serving
+from tests.console.samples import WordListScorer, flag, next_card, publish
+from tests.console.test_commands import review
 from tests.stream.peers import configure, eventually, ghirbal, judged, post, read_json, send
 from tests.stream.services import TokenEndpoint, token
 
@@ -159,14 +164,22 @@ def test_a_certificate_for_another_host_is_refused(kafka, keys, secure):
     assert "IP address mismatch" in done.stderr
 
 
-def test_missing_permissions_are_named_and_the_documented_ones_suffice(stream_settings, start_worker, secure):
-    settings = secure(username="limited").model_copy(update={"delivery": "exactly-once"})
+@pytest.fixture
+def grant(stream_settings):
     admin = AdminClient({"bootstrap.servers": stream_settings.kafka_brokers})
 
     def grant(operation, kind, *names, pattern="LITERAL"):
         rules = [AclBinding(kind, name, pattern, "User:limited", "*", operation, "ALLOW") for name in names]
         for rule in admin.create_acls(rules).values():
             rule.result()
+
+    return grant
+
+
+def test_missing_permissions_are_named_and_the_documented_ones_suffice(
+    stream_settings, start_worker, secure, grant
+):
+    settings = secure(username="limited").model_copy(update={"delivery": "exactly-once"})
 
     def fails_with(*words):
         return eventually(lambda: all(map(start_worker(settings=settings).failure().__contains__, words)))
@@ -183,5 +196,41 @@ def test_missing_permissions_are_named_and_the_documented_ones_suffice(stream_se
     configure(stream_settings, settings.flags_topic, "max.message.bytes", 8000)
     send(stream_settings, [post("long", os.urandom(50_000).hex()), *map(post, range(500))], partition=0)
     start_worker(settings=settings).until(lambda: len(judged(stream_settings)) == 501)
-    [flag] = read_json(stream_settings, settings.flags_topic)
-    assert flag["truncated"] and 1000 < len(flag["text"]) < 8000
+    [cut] = read_json(stream_settings, settings.flags_topic)
+    assert cut["truncated"] and 1000 < len(cut["text"]) < 8000
+
+
+def test_export_refuses_while_it_may_not_read_deletions(stream_settings, secure, grant):
+    def outcome(settings):
+        try:
+            return [row["text"] for row in labelled_posts(settings).sampled]
+        except GhirbalError as error:
+            return str(error)
+
+    settings, flags = secure(username="limited"), [flag("deleted", "1"), flag("kept")]
+    publish(stream_settings, settings.flags_topic, *flags)
+    publish(stream_settings, settings.reviews_topic, *(review(each, "offensive", 0) for each in flags))
+    publish(stream_settings, settings.events_topic, {"type": "delete", "post_id": "1"})
+    grant("READ", "TOPIC", settings.flags_topic, settings.reviews_topic, "never-created")
+    eventually(lambda: len(outcome(settings.model_copy(update={"events_topic": "never-created"}))) == 2)
+    assert f"Grant Read on the topic '{settings.events_topic}'" in outcome(settings)
+    grant("READ", "TOPIC", settings.events_topic)
+    eventually(lambda: outcome(settings) == ["kept"])
+
+
+def test_a_console_that_may_not_read_deletions_says_so_and_stops_if_it_may_send_them(
+    stream_settings, secure, grant, redis_server
+):
+    settings = secure(username="limited").model_copy(
+        update={"queue_redis_url": SecretStr(redis_server.url), "console_port": free_port()}
+    )
+    publish(stream_settings, settings.flags_topic, flag("quince", "1"))
+    grant("READ", "TOPIC", settings.flags_topic, settings.reviews_topic)
+    with serving(settings, Moderator(settings, scorers={"compact": WordListScorer()})) as console:
+        eventually(lambda: "quince" in next_card(console))
+        assert f"Grant it Read on “{settings.events_topic}”" in next_card(console)
+        grant("WRITE", "TOPIC", settings.events_topic)
+        eventually(lambda: "is not being filled" in next_card(console))
+        publish(stream_settings, settings.events_topic, {"type": "delete", "post_id": "1"})
+        grant("READ", "TOPIC", settings.events_topic)
+        eventually(lambda: "Nothing is waiting" in next_card(console))

@@ -63,6 +63,8 @@ class Guard:
             await send(message)
 
         guarded = scope["type"] == "http" and scope["path"] != "/healthz"
+        if guarded and (session := Request(scope).cookies.get(COOKIE)):
+            await self._passwords.hear_of_sign_out(session)
         refusal = self._admit(Request(scope)) if guarded else None
         await (refusal or self._app)(scope, receive, send_with_headers)
 

@@ -37,7 +37,7 @@ MAX_MODEL_THREADS = 4
 
 
 def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
-    api, feed = Api(settings, moderator), None
+    api, queue, feed = Api(settings, moderator), None, None
     if settings.queue_redis_url:
         queue = Queue(settings.queue_redis_url.get_secret_value(), settings)
         verdicts = Verdicts(queue, settings)
@@ -67,9 +67,11 @@ def create_app(settings: Settings, moderator: Moderator) -> FastAPI:
     )
     api.add_to(app)
     app.include_router(model_routes(moderator))
-    app.include_router(queue_routes(moderator, queue, verdicts, feed) if feed else no_queue_routes())
+    app.include_router(
+        queue_routes(moderator, queue, verdicts, feed) if queue and feed else no_queue_routes()
+    )
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    passwords = Passwords(settings.console_moderators)
+    passwords = Passwords(settings.console_moderators, queue)
     if settings.console_moderators:
         app.include_router(sign_in_routes(passwords))
     for error in (Problem, RedisError, GhirbalError, RequestValidationError, HTTPException):

@@ -22,14 +22,26 @@ class Version(BaseModel):
 
 
 class PostState(BaseModel):
+    """`judged` has, for the verdict of each kind, the `sent` of the version that it was given on."""
+
     version: Json[Version] | None = None
     removed: bool
     verdicts: dict[str, Json[Verdict]]
+    judged: dict[str, int]
 
     @property
     def standing(self) -> list[Verdict]:
         """Oldest first."""
         return sorted((it for it in self.verdicts.values() if it.labels), key=lambda it: it.reviewed_at)
+
+    @property
+    def edited_after_judging(self) -> bool:
+        """After the text that its standing verdicts concern or, with none, that the worker removed."""
+        if not self.version:
+            return False
+        if judged := [sent for kind, sent in self.judged.items() if self.verdicts[kind].labels]:
+            return self.version.sent > max(judged)
+        return self.removed and not self.verdicts and self.version.action != "remove"
 
     def edited_since(self, summary: Summary) -> bool:
         """Since it was reported or appealed. An edit withdraws any other card."""

@@ -1,6 +1,7 @@
 -- Hands out the cards of queue.lua, which runs first in the same script. A viewer is one open page.
 --
 --   claim:CARD, viewer:VIEWER, skipped:VIEWER   who is looking at what; these expire
+--   signed-out:DIGEST                           a session that its moderator has ended
 
 local SHOWN = 5
 
@@ -25,10 +26,13 @@ local function shown_item(card)
 end
 
 local function post_of(item)
-  local post, verdicts = 'post:' .. item.post, {}
-  for _, kind in ipairs(args.kinds) do verdicts[kind] = call('HGET', post, 'verdict:' .. kind) or nil end
+  local post, verdicts, judged = 'post:' .. item.post, {}, {}
+  for _, kind in ipairs(args.kinds) do
+    verdicts[kind] = call('HGET', post, 'verdict:' .. kind) or nil
+    judged[kind] = call('HGET', post, 'sent:' .. kind) or nil
+  end
   return {version = call('HGET', post, 'version') or nil, removed = call('HEXISTS', post, 'removed'),
-    verdicts = verdicts}
+    verdicts = verdicts, judged = judged}
 end
 
 local function show(card)
@@ -94,6 +98,10 @@ function operations.take()
     retry = item.record ~= nil and item.viewer == args.viewer,
     verdict = call('HGET', 'verdict:' .. args.id, 'record') or nil, latest = latest and latest.record or nil,
   })
+end
+
+function operations.sign_out()
+  call('SET', 'signed-out:' .. args.session, 1, 'EX', args.seconds)
 end
 
 -- A full Redis refuses a script at its first write that takes memory, unless another write came before.

@@ -138,6 +138,7 @@ def _review(review: Review) -> Entry:
         "post": review.post_id,
         "kind": review.item_kind,
         "at": milliseconds(review.reviewed_at.timestamp()),
+        "sent": _version(review.source, milliseconds(review.decided_at.timestamp()))["sent"],
         "stands": review.labels is not None,
         "outcome": review.outcome,
         "tally": f"{review.item_kind}|{review.language}|{review.verdict}",
@@ -146,15 +147,12 @@ def _review(review: Review) -> Entry:
 
 
 def _deletion(timed: TimedEvent) -> Entry:
-    event, at = timed.event, milliseconds(timed.seconds)
+    event = timed.event
+    source = event.source if event.type == "delete" else None
+    version = _json(_version(source, milliseconds(timed.seconds)) | {"at": _NEVER})
     if event.type == "erase_author":
-        return {
-            "author": digest(event.author_id or ""),
-            "version": _json(_version(None, at) | {"at": _NEVER}),
-        }
-    # With no place on `posts`, nothing tells a later post from a late record of the deleted one.
-    version = _version(event.source, at if event.source else _NEVER)
-    return {"post": event.post_id, "version": _json(version | {"at": _NEVER})}
+        return {"author": digest(event.author_id or ""), "version": version}
+    return {"post": event.post_id, "version": version, "unplaced": not source}
 
 
 def _json(value: object) -> str:

@@ -19,6 +19,10 @@ class TimedEvent(NamedTuple):
     id: str
     seconds: float
 
+    @property
+    def deletes(self) -> bool:
+        return self.event.type in ("delete", "erase_author")
+
 
 def read_events(records: Iterable[Record]) -> Iterator[TimedEvent]:
     for record in records:
@@ -29,15 +33,14 @@ def read_events(records: Iterable[Record]) -> Iterator[TimedEvent]:
 
 def items_and_deletions(events: Sequence[TimedEvent], moderator: Moderator) -> list[Item | TimedEvent]:
     """Texts are scored for their language and harms, so that filters find them and threats come first."""
-    asking = [each for each in events if each.event.type in ("report", "appeal")]
+    asking = [each for each in events if not each.deletes]
     posts = [Post(each.event.text, each.event.post_id, each.event.author_id) for each in asking]
     try:
         scored = [vars(Flag.of(*pair)) for pair in zip(moderator.moderate(posts), posts, strict=True)]
     except GhirbalError:
         # A person is waiting, and the card does not need the model.
         scored = [{} for _ in posts]
-    deletions = [each for each in events if each.event.type in ("delete", "erase_author")]
-    return [*map(_item, asking, scored), *deletions]
+    return [*map(_item, asking, scored), *(each for each in events if each.deletes)]
 
 
 def _item(timed: TimedEvent, scored: dict) -> Item:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from ghirbal.broker.admin import Admin
 from ghirbal.broker.reader import Reader
-from ghirbal.broker.records import Record
+from ghirbal.broker.records import Partition, Record
 from ghirbal.console.events import read_events
 from ghirbal.console.records import Review, validated
+from ghirbal.errors import GhirbalError
 from ghirbal.schema import Flag, Labels
 from ghirbal.settings import Settings
 
@@ -40,7 +42,7 @@ def labelled_posts(settings: Settings) -> Export:
         rows: list[tuple[str | None, list[dict[str, Any]], dict[str, Any]]] = []
         authors: dict[str | None, str | None] = {}
         audited = set()
-        for event, event_id, _ in read_events(reader.read_all(reader.partitions(settings.events_topic))):
+        for event, event_id, _ in read_events(reader.read_all(_event_partitions(reader, settings))):
             if event.type == "delete":
                 deleted.add(event.post_id)
             elif event.type == "erase_author":
@@ -68,6 +70,21 @@ def labelled_posts(settings: Settings) -> Export:
             export.audited += row.get("decision_id") in audited
     export.without_text = len(labelled)
     return export
+
+
+def _event_partitions(reader: Reader, settings: Settings) -> list[Partition]:
+    """None only if Kafka says that the topic does not exist, which it tells no user who may not see it."""
+    topic = settings.events_topic
+    with closing(Admin(settings)) as admin:
+        granted = admin.permissions([topic]).get(topic)
+    if granted is None:
+        return []
+    if "READ" not in granted:
+        raise GhirbalError(
+            f"Grant Read on the topic '{topic}' to this Kafka user, even if there is no such topic yet. "
+            "Without it, an export could hold the text of deleted posts."
+        )
+    return reader.required_partitions(topic)
 
 
 def _standing_labels(records: Iterator[Record]) -> dict[str, Labels]:

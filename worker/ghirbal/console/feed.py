@@ -7,6 +7,8 @@ One console at a time feeds a queue; the others wait for its lease to end.
 import threading
 import time
 import uuid
+from collections import deque
+from collections.abc import Sequence
 from contextlib import closing, suppress
 
 import structlog
@@ -17,7 +19,7 @@ from ghirbal.broker.errors import BrokerError, RecreatedError
 from ghirbal.broker.reader import Reader
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
 from ghirbal.console.entries import Input
-from ghirbal.console.events import items_and_deletions, read_events
+from ghirbal.console.events import TimedEvent, items_and_deletions, read_events
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import BATCH, Progress, Queue
 from ghirbal.console.records import Item, Review, validated
@@ -29,6 +31,7 @@ from ghirbal.settings import Settings
 log = structlog.get_logger(__name__)
 RETRY_SECONDS = 1
 SURVEY_SECONDS = 5
+RECENT_DECISIONS = 20_000
 
 
 class _LeaseLost(Exception):
@@ -48,6 +51,7 @@ class Feed(threading.Thread):
         self._settings = settings
         self._lease = ""
         self._progress: Progress | None = None
+        self._recent_decisions: deque[Record] = deque(maxlen=RECENT_DECISIONS)
         self._stopping = threading.Event()
 
     def stop(self) -> None:
@@ -87,12 +91,13 @@ class Feed(threading.Thread):
         self._progress = Progress(False, _distance(starts, ends))
 
         # These come first, or a rebuild would offer posts that have a verdict or are deleted.
-        for topic in (self._settings.reviews_topic, self._settings.events_topic):
-            own = {each: start for each, start in starts.items() if each.topic == topic}
-            for batch in reader.read_between(own, ends):
-                self._store(reader, batch)
-            starts |= {each: max(start, ends[each]) for each, start in own.items()}
-            self._finish_work(reader)
+        # A full Redis takes them too, and the feed comes back here whenever it refuses a post.
+        reviews = _of_topic(starts, self._settings.reviews_topic)
+        for batch in reader.read_between(reviews, ends):
+            self._store(reader, batch)
+        starts |= {each: max(start, ends[each]) for each, start in reviews.items()}
+        self._delete_ahead(reader, _of_topic(starts, self._settings.events_topic), ends)
+        self._finish_work(reader)
 
         reader.assign(starts)
         survey_at = 0.0
@@ -111,6 +116,28 @@ class Feed(threading.Thread):
             self._store(reader, batch)
             self.problem = None
             self._finish_work(reader)
+            if self._progress.ready and (wanted := self._queue.to_reread()):
+                self._reread(reader, followed, wanted)
+
+    def _delete_ahead(self, reader: Reader, starts: Positions, ends: Positions) -> None:
+        """Has offsets of its own, so the reports and appeals that it passes over are still read after it."""
+        stored = self._queue.offsets(only_deletions=True)
+        for each in starts:
+            if starts[each] < (offset := stored.get(_name(reader, each), -1)) <= ends[each]:
+                starts[each] = offset
+        for batch in reader.read_between(starts, ends):
+            deletions = [each for each in read_events(batch) if each.deletes]
+            self._feed(deletions, _offsets(reader, batch), only_deletions=True)
+
+    def _reread(self, reader: Reader, followed: list[Partition], wanted: dict[str, float]) -> None:
+        """Fetches the text of reports and appeals again, since Redis may hold none that might be deleted."""
+        positions = reader.positions(followed)
+        ends = _of_topic(positions, self._settings.events_topic)
+        for batch in reader.read_between(reader.positions_at(ends, min(wanted.values()) - 1), ends):
+            events = [each for each in read_events(batch) if each.id in wanted]
+            self._feed(items_and_deletions(events, self._moderator) if events else [], {})
+        self._queue.mark_reread(wanted)
+        reader.assign(positions)
 
     def _readable(self, admin: Admin, reader: Reader) -> list[Partition]:
         settings = self._settings
@@ -121,6 +148,11 @@ class Feed(threading.Thread):
         for topic in required:
             if topic not in readable:
                 raise Problem("topic_missing", topic=topic)
+        # Under ACLs an absent topic looks forbidden too, so only the right to write shows that it is in use.
+        if settings.events_topic in permissions and settings.events_topic not in readable:
+            if "WRITE" in permissions[settings.events_topic]:
+                raise Problem("events_write_only", topic=settings.events_topic)
+            optional[settings.events_topic] = "events_forbidden"
         self.unreadable = [Problem(key, topic=it) for it, key in optional.items() if it not in readable]
         return reader.partitions(*readable)
 
@@ -147,17 +179,19 @@ class Feed(threading.Thread):
 
     def _store(self, reader: Reader, batch: list[Record], published: list[Review] | None = None) -> bool:
         """False while another console has the lease."""
-        offsets = {_name(reader, each): offset for each, offset in positions_after(batch).items()}
         if self._progress:
             self._progress = self._progress._replace(unread=max(0, self._progress.unread - len(batch)))
-        records, next_lease = [*self._read(batch), *(published or [])], uuid.uuid4().hex
-        if self._queue.feed(self._lease, next_lease, records, offsets, self._progress):
-            self._lease = next_lease
-        elif self._lease:
-            raise _LeaseLost
+        self._feed([*self._read(batch), *(published or [])], _offsets(reader, batch))
         if batch and self.problem and self.problem.key != "redis_full":
             self.problem = None
         return bool(self._lease)
+
+    def _feed(self, records: Sequence[Input], offsets: dict[str, int], only_deletions: bool = False) -> None:
+        next_lease = uuid.uuid4().hex
+        if self._queue.feed(self._lease, next_lease, records, offsets, self._progress, only_deletions):
+            self._lease = next_lease
+        elif self._lease:
+            raise _LeaseLost
 
     def _read(self, batch: list[Record]) -> list[Input]:
         def of(*topics: str) -> list[Record]:
@@ -165,12 +199,21 @@ class Feed(threading.Thread):
 
         settings = self._settings
         events = list(read_events(of(settings.events_topic)))
+        overtaking = self._overtaking(events)
+        self._recent_decisions.extend(of(settings.decisions_topic))
         return [
             *validated(of(settings.reviews_topic), Review),
             *validated(of(settings.flags_topic, settings.audit_topic), Item),
+            *overtaking,
             *validated(of(settings.decisions_topic), DecisionSummary),
             *(items_and_deletions(events, self._moderator) if events else []),
         ]
+
+    def _overtaking(self, events: list[TimedEvent]) -> list[DecisionSummary]:
+        """Redis keeps no allowed post that it does not know, and a new one may overtake its id's deletion."""
+        if not (keys := {each.event.key for each in events if each.event.type == "delete"}):
+            return []
+        return list(validated((each for each in self._recent_decisions if each.key in keys), DecisionSummary))
 
     def _report(self, problem: Problem, error: Exception) -> None:
         if self.problem is None or self.problem.key != problem.key:
@@ -182,6 +225,14 @@ class Feed(threading.Thread):
 
 def _distance(positions: Positions, ends: Positions) -> int:
     return sum(max(0, ends[each] - position) for each, position in positions.items())
+
+
+def _of_topic(positions: Positions, topic: str) -> Positions:
+    return {each: position for each, position in positions.items() if each.topic == topic}
+
+
+def _offsets(reader: Reader, batch: list[Record]) -> dict[str, int]:
+    return {_name(reader, each): offset for each, offset in positions_after(batch).items()}
 
 
 def _name(reader: Reader, partition: Partition) -> str:

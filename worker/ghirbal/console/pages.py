@@ -105,7 +105,8 @@ def queue_routes(moderator: Moderator, queue: Queue, verdicts: Verdicts, feed: F
 
     @routes.post("/queue/next")
     def next_card(request: Request, viewer: Field, filters: Annotated[Filters, Query()]) -> Response:
-        values, backlog = state(request), queue.backlog()
+        may_show_deleted = (each for each in feed.unreadable if each.key == "events_forbidden")
+        values, backlog = state(request, *may_show_deleted), queue.backlog()
         buckets = filters.select(backlog)
         if card := queue.next(viewer, buckets):
             link = post_link(moderator.settings.console_post_url, card.item)

@@ -1,5 +1,5 @@
--- The review queue's state, which claims.lua hands out. Each call is atomic, and the records of the topics
--- give the same state in any order, so replaying them rebuilds it. Times are in milliseconds.
+-- The review queue's state, which feed.lua fills and claims.lua hands out. Each call is atomic, and the
+-- records of the topics give the same state in any order, so replaying them rebuilds it. Times are in milliseconds.
 --
 -- An item is a flag, an audit sample, a report or an appeal. A card is the items that share a text and
 -- have no verdict. A verdict is known by the item that its moderator saw.
@@ -12,7 +12,8 @@
 --   latest:CARD      hash  the latest verdict on the card's text, which covers its open items for a day
 --   pending          set   the keys `open:` and `judged:` whose items may lack a review of their verdict
 --   deferred         set   those that wait for the end of a rebuild
---   post:ID          hash  its latest `version`, whether `removed` or `deleted`, and its verdict of each kind;
+--   post:ID          hash  its latest `version`, whether `removed`, and its verdict of each kind; its latest
+--                          deletion (`deleted`), and the first version after that (`recreated`);
 --                          for a post without an id, also the latest decision on each record of that name
 --   items:POST       set   the post's items
 --   author:KIND:ID   zset  the author's items, by their time
@@ -21,7 +22,7 @@
 --   placed           hash  each waiting card's buckets, and the item that it shows
 --   waiting          zset  the waiting cards, by the time of that item; `waiting:audit` for samples
 --   hour:HOUR        hash  counts for the overview
---   lease, held, offsets, progress   which console feeds the queue, and how far it has read
+--   reread           zset  reports and appeals whose text was left out before their post was known to be new
 
 local prefix, args = KEYS[1], cjson.decode(ARGV[2])
 local now, keep, batch = args.now, args.keep, args.batch
@@ -140,6 +141,29 @@ local function drop_text(id)
   if call('HDEL', 'item:' .. id, 'record') == 1 then settle(id) end
 end
 
+-- A report or an appeal soon after a deletion may have crossed it, unless the id has a new post by then.
+local function is_deleted(item)
+  local deleted, recreated, unplaced = unpack(call('HMGET', 'post:' .. item.post, 'deleted', 'recreated', 'unplaced'))
+  if not deleted then return false end
+  local deletion = cjson.decode(deleted)
+  -- If a deletion has no place on `posts`, nothing tells a later flag from a late record of the deleted post.
+  if item.event == '' then return unplaced or not later(cjson.decode(item.version), deletion) end
+  local is_of_new_post = recreated and item.at >= cjson.decode(recreated).sent
+  return item.at <= deletion.sent + (is_of_new_post and 0 or args.late_reports)
+end
+
+local function note_if_recreated(post_id, version)
+  local post = 'post:' .. post_id
+  local deleted, first = unpack(call('HMGET', post, 'deleted', 'recreated'))
+  if not (deleted and later(cjson.decode(version), cjson.decode(deleted))) then return end
+  if first and not later(cjson.decode(first), cjson.decode(version)) then return end
+  call('HSET', post, 'recreated', version)
+  for _, id in ipairs(call('SMEMBERS', 'items:' .. post_id)) do
+    local item = read('item:' .. id)
+    if item and item.event ~= '' and not item.record and not is_deleted(item) then call('ZADD', 'reread', item.at, id) end
+  end
+end
+
 local function add_decision(decision)
   local post, new = 'post:' .. decision.post, cjson.decode(decision.version)
   local old, latest = decoded(call('HGET', post, decision.slot)), decoded(call('HGET', post, 'version'))
@@ -151,19 +175,23 @@ local function add_decision(decision)
     call('HSET', post, decision.slot, decision.version)
     if old then drop_text(old.id) end
   end
+  note_if_recreated(decision.post, decision.version)
   keep_until(post, decision.at + keep)
 end
 
-local function is_deleted(item)
-  local deletion = decoded(call('HGET', 'post:' .. item.post, 'deleted'))
-  return deletion and (item.event ~= '' or not later(cjson.decode(item.version), deletion))
-end
-
-local function delete_post(post_id, version)
+local function delete_post(post_id, version, unplaced)
   local post = 'post:' .. post_id
   local old = decoded(call('HGET', post, 'deleted'))
   local is_new = not old or later(cjson.decode(version), old)
-  if is_new then call('HSET', post, 'deleted', version) end
+  if is_new then
+    local versions = call('HMGET', post, 'recreated', 'version')
+    call('HSET', post, 'deleted', version)
+    call('HDEL', post, 'recreated')
+    for _, each in ipairs(versions) do
+      if each then note_if_recreated(post_id, each) end
+    end
+  end
+  if unplaced and call('HSETNX', post, 'unplaced', 1) == 1 then is_new = true end
   keep_until(post, now + args.keep_deletions)
   -- An erasure comes here for each of a post's reports, and there may be thousands.
   if not is_new then return end
@@ -193,7 +221,13 @@ end
 
 local function add_item(item)
   local key, id = 'item:' .. item.id, item.id
-  if call('EXISTS', key) == 1 then return end
+  if call('EXISTS', key) == 1 then
+    if call('ZSCORE', 'reread', id) and not is_deleted(item) then
+      call('HSET', key, 'record', item.record)
+      settle(id)
+    end
+    return
+  end
   for _, field in ipairs({'at', 'card', 'kind', 'event', 'post', 'author', 'version', 'buckets', 'priority',
     'harms', 'summary'}) do
     call('HSET', key, field, item[field])
@@ -232,7 +266,8 @@ local function add_review(review)
       call('SADD', 'pending', 'judged:' .. review.seen)
     end
     if tonumber(call('HGET', post, 'at:' .. review.kind) or 0) < review.at then
-      call('HSET', post, 'at:' .. review.kind, review.at, 'verdict:' .. review.kind, review.record)
+      call('HSET', post, 'at:' .. review.kind, review.at, 'verdict:' .. review.kind, review.record,
+        'sent:' .. review.kind, review.sent)
     end
     settle(review.id)
   end
@@ -241,7 +276,7 @@ end
 
 function operations.add()
   for _, review in ipairs(args.reviews) do add_review(review) end
-  for _, deletion in ipairs(args.deletions) do delete_post(deletion.post, deletion.version) end
+  for _, deletion in ipairs(args.deletions) do delete_post(deletion.post, deletion.version, deletion.unplaced) end
   for _, erasure in ipairs(args.erasures) do erase_author(erasure) end
   for _, item in ipairs(args.items) do add_item(item) end
   -- An allowed post matters only as an edit of one that is known.
@@ -256,58 +291,4 @@ function operations.add()
   -- While rebuilding, old flags are expected, and they may have had a verdict.
   if args.too_old > 0 and call('HGET', 'progress', 'ready') then count(now, 'expired', args.too_old) end
   for card in pairs(changed_cards) do place(card) end
-end
-
--- The lease changes with every batch, so a Redis that lost any of them no longer matches the feed's.
--- A feed that was slow keeps it, unless another has taken it since `held` ran out.
-function operations.feed()
-  local free = args.lease == '' and call('EXISTS', 'held') == 0
-  if not free and call('GET', 'lease') ~= args.lease then return false end
-  call('SET', 'lease', args.next_lease)
-  call('SET', 'held', 1, 'PX', args.lease_time)
-  for _, waiting in ipairs({'waiting', 'waiting:audit'}) do
-    for _, card in ipairs(call('ZRANGEBYSCORE', waiting, '-inf', now - keep, 'LIMIT', 0, batch)) do
-      changed_cards[card] = true
-    end
-  end
-  operations.add()
-  for partition, offset in pairs(args.offsets) do call('HSET', 'offsets', partition, offset) end
-  for name, value in pairs(args.progress) do call('HSET', 'progress', name, value) end
-  call('HSETNX', 'progress', 'since', now)
-  if args.progress.ready and call('EXISTS', 'deferred') == 1 then
-    call('SUNIONSTORE', 'pending', prefix .. 'pending', prefix .. 'deferred')
-    call('DEL', 'deferred')
-  end
-  return 1
-end
-
-function operations.resign()
-  if call('GET', 'lease') == args.lease then call('DEL', 'lease', prefix .. 'held') end
-end
-
-function operations.pending()
-  local found = {}
-  local ready, since = unpack(call('HMGET', 'progress', 'ready', 'since'))
-  for _, key in ipairs(call('SRANDMEMBER', 'pending', batch)) do
-    local state, name = key:match('(%a+):(.*)')
-    local verdict, ids = read((state == 'open' and 'latest:' or 'verdict:') .. name), {}
-    -- A copy that an old verdict passed over was probably edited, and a rebuild may not have read that yet.
-    if verdict and state == 'open' and not ready and verdict.at < tonumber(since or 0) then
-      call('SADD', 'deferred', key)
-    elseif verdict and (state == 'judged' or verdict.stands) then
-      local bound = state == 'open' and verdict.at + args.covers or '(' .. verdict.at
-      ids = call('ZRANGEBYSCORE', key, '-inf', bound, 'LIMIT', 0, batch)
-    end
-    if #ids == 0 then call('SREM', 'pending', key) end
-    for _, id in ipairs(ids) do
-      local summary, post = unpack(call('HMGET', 'item:' .. id, 'summary', 'post'))
-      if summary then
-        found[#found + 1] = {summary, verdict.record, call('HEXISTS', 'post:' .. post, 'removed')}
-      else
-        call('ZREM', key, id)
-      end
-    end
-    if #found >= batch then break end
-  end
-  return cjson.encode(found)
 end

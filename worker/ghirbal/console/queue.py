@@ -1,8 +1,8 @@
-"""The review queue in Redis. Its rules are in queue.lua and claims.lua, so that each step is atomic."""
+"""The review queue in Redis. Its rules are in the Lua files beside this one, so that each step is atomic."""
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -13,11 +13,11 @@ import redis
 from ghirbal.console.cards import Card, Claim
 from ghirbal.console.entries import Bucket, Input, entries, milliseconds
 from ghirbal.console.problem import Problem
-from ghirbal.console.records import KINDS, Item, Review, Summary, Verdict, parsed
+from ghirbal.console.records import KINDS, Item, Review, Summary, Verdict, digest, parsed
 from ghirbal.errors import GhirbalError
 from ghirbal.settings import Settings
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 BATCH = 1000
 DAY = 86_400
 HISTORY_HOURS = 7 * 24
@@ -26,6 +26,9 @@ LEASE_SECONDS = 15
 VERDICT_COVERS_SECONDS = DAY
 # For this long a dead letter may be replayed, and bring a deleted post back.
 KEEP_DELETIONS_SECONDS = 14 * DAY
+# For this long after a deletion, a report or an appeal may still be of the deleted post.
+LATE_REPORT_SECONDS = 3600
+_SCRIPTS = ("queue.lua", "feed.lua", "claims.lua")
 
 
 class Progress(NamedTuple):
@@ -45,7 +48,7 @@ class Queue:
             )
         except ValueError:
             raise GhirbalError("queue_redis_url must be a redis://, rediss:// or unix:// address.") from None
-        parts = [(files(__package__) / name).read_text("utf-8") for name in ("queue.lua", "claims.lua")]
+        parts = [(files(__package__) / name).read_text("utf-8") for name in _SCRIPTS]
         self._script = self._redis.register_script("\n".join(parts))
         self._prefix = f"ghirbal:queue:{FORMAT_VERSION}:{settings.flags_topic}:"
         self._settings = settings
@@ -77,6 +80,7 @@ class Queue:
         records: Sequence[Input],
         offsets: Mapping[str, int],
         progress: Progress | None = None,
+        only_deletions: bool = False,
     ) -> bool:
         """Adds the records with their offsets and drops what has expired, if Redis still has `lease`."""
         arguments = {
@@ -85,6 +89,7 @@ class Queue:
             "lease_time": LEASE_SECONDS * 1000,
             # Lua's numbers would round a large offset.
             "offsets": {partition: str(offset) for partition, offset in offsets.items()},
+            "offsets_key": _offsets_key(only_deletions),
             "progress": {"unread": progress.unread} | ({"ready": 1} if progress.ready else {})
             if progress
             else {},
@@ -94,8 +99,17 @@ class Queue:
     def resign(self, lease: str) -> None:
         self._run("resign", lease=lease)
 
-    def offsets(self) -> dict[str, int]:
-        return {name: int(offset) for name, offset in self._redis.hgetall(self._prefix + "offsets").items()}
+    def offsets(self, only_deletions: bool = False) -> dict[str, int]:
+        stored = self._redis.hgetall(self._prefix + _offsets_key(only_deletions))
+        return {name: int(offset) for name, offset in stored.items()}
+
+    def to_reread(self) -> dict[str, float]:
+        """The times, by id, of reports and appeals that were wrongly taken to be of a deleted post."""
+        found = self._redis.zrange(self._prefix + "reread", 0, -1, withscores=True)
+        return {event_id: at / 1000 for event_id, at in found}
+
+    def mark_reread(self, event_ids: Iterable[str]) -> None:
+        self._redis.zrem(self._prefix + "reread", *event_ids)
 
     def progress(self) -> Progress:
         ready, unread = self._redis.hmget(self._prefix + "progress", "ready", "unread")
@@ -129,6 +143,12 @@ class Queue:
 
     def release(self, viewer: str) -> None:
         self._run("release", viewer=viewer)
+
+    def sign_out(self, session: str, seconds: int) -> None:
+        self._run("sign_out", session=digest(session), seconds=seconds)
+
+    def is_signed_out(self, session: str) -> bool:
+        return bool(self._redis.exists(f"{self._prefix}signed-out:{digest(session)}"))
 
     def item(self, item_id: str) -> Item | None:
         """None once its post is edited, deleted or expired."""
@@ -166,6 +186,7 @@ class Queue:
             "keep": self.keep_seconds,
             "keep_reviews": self.keep_reviews_seconds,
             "keep_deletions": max(self.keep_seconds, KEEP_DELETIONS_SECONDS),
+            "late_reports": LATE_REPORT_SECONDS,
             "covers": VERDICT_COVERS_SECONDS,
             "history": HISTORY_HOURS * 3600,
             "claim": self._settings.queue_claim_seconds,
@@ -175,3 +196,7 @@ class Queue:
             "kinds": KINDS,
         }
         return self._script(keys=[self._prefix], args=[operation, orjson.dumps(common | arguments)])
+
+
+def _offsets_key(only_deletions: bool) -> str:
+    return "offsets:deletions" if only_deletions else "offsets"

@@ -5,15 +5,19 @@ import hmac
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Annotated
 from urllib.parse import quote, unquote
 
+from anyio import to_thread
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import SecretStr
+from redis import RedisError
 
 from ghirbal.console.problem import Problem
+from ghirbal.console.queue import Queue
 from ghirbal.console.render import render, say
 
 COOKIE = "ghirbal_session"
@@ -24,9 +28,11 @@ REMEMBERED_GUESSERS = 100_000
 
 
 class Passwords:
-    """For the event loop's thread alone."""
+    """For the event loop's thread alone. Consoles that share a queue hear of each other's sign-outs."""
 
-    def __init__(self, moderators: Mapping[str, SecretStr]) -> None:
+    def __init__(self, moderators: Mapping[str, SecretStr], queue: Queue | None = None) -> None:
+        self._queue = queue
+        self._signed_out: dict[str, float] = {}
         self._passwords = {name: each.get_secret_value() for name, each in moderators.items()}
         self._wrong: dict[int, tuple[int, float]] = {}
         self._accepted: set[str] = set()
@@ -50,9 +56,10 @@ class Passwords:
             del self._wrong[next(iter(self._wrong))]
         return False
 
-    def session(self, name: str, ends: int) -> str:
+    def session(self, name: str, ends: float) -> str:
         """Any console with the same password accepts it, and a new password ends it."""
-        signed = f"{ends}:{quote(name, safe='')}"
+        # To the microsecond, so that signing out ends one sign-in and no other.
+        signed = f"{ends:.6f}:{quote(name, safe='')}"
         return (
             f"{signed}:{hmac.new(_key(name, self._passwords[name]), signed.encode(), 'sha256').hexdigest()}"
         )
@@ -66,10 +73,12 @@ class Passwords:
 
     def moderator_of(self, request: Request, session: str) -> str | None:
         """A cookie can be made from a guessed password, so wrong ones are slowed too."""
+        if session in self._signed_out:
+            return None
         try:
             ends, quoted, _ = session.split(":")
             name = unquote(quoted)
-            right = int(ends) > time.time() and _same(session, self.session(name, int(ends)))
+            right = float(ends) > time.time() and _same(session, self.session(name, float(ends)))
             if not (right and session in self._accepted) and not self._slowed(
                 request, ("cookie", name), right
             ):
@@ -78,6 +87,24 @@ class Passwords:
             return None
         self.accept(session)
         return name
+
+    async def sign_out(self, session: str) -> None:
+        self._forget(session)
+        if self._queue:
+            with suppress(RedisError):
+                await to_thread.run_sync(self._queue.sign_out, session, SESSION_SECONDS)
+
+    async def hear_of_sign_out(self, session: str) -> None:
+        if not self._queue:
+            return
+        with suppress(RedisError):
+            if await to_thread.run_sync(self._queue.is_signed_out, session):
+                self._forget(session)
+
+    def _forget(self, session: str) -> None:
+        now = time.time()
+        self._signed_out = {each: ends for each, ends in self._signed_out.items() if ends > now}
+        self._signed_out[session] = now + SESSION_SECONDS
 
 
 def sign_in_routes(passwords: Passwords) -> APIRouter:
@@ -97,11 +124,13 @@ def sign_in_routes(passwords: Passwords) -> APIRouter:
         except Problem as problem:
             return sign_in_page(request, problem)
         return _with_session(
-            request, passwords.accept(passwords.session(name, int(time.time()) + SESSION_SECONDS))
+            request, passwords.accept(passwords.session(name, time.time() + SESSION_SECONDS))
         )
 
     @routes.post("/sign-out")
     async def sign_out(request: Request) -> Response:
+        if passwords.moderator_of(request, session := request.cookies.get(COOKIE, "")):
+            await passwords.sign_out(session)
         # Not deleted: while it is there, a name and password that the browser remembers count for nothing.
         return _with_session(request, "signed-out")
 
