@@ -30,14 +30,20 @@ _ARABIZI = [
 ]
 _ENGLISH = ["olid", "davidson", "dynahate", "tweeteval-emoji", "goemotions"]
 _FRENCH = ["mlma-fr", "ftr", "french-sentiment", "french-tweets"]
-_MOST_A_CORPUS = 7000
+_MOST_A_CORPUS, _MOST_EASTERN = 7000, 25_000
+# Only the model-written posts say the same things in both kinds of Arabic.
+_WRITTEN_WEIGHT = 3
+# Maghrebi tweets that a first model gives these odds are taken for Tunisian by the second.
+_SURELY_TUNISIAN = 0.5
 # The share of eastern Arabic development posts that may be taken for Tunisian.
 _EASTERN_MISTAKEN = 0.028
 
 
 def labelled(posts: pd.DataFrame) -> pd.DataFrame:
     """A corpus and a script give the language, but for the plain French and English among Arabizi posts."""
-    posts = posts.sample(frac=1, random_state=0).groupby(["corpus", "split"]).head(_MOST_A_CORPUS)
+    posts = posts.sample(frac=1, random_state=0)
+    most = np.where(posts.corpus.isin(_EASTERN), _MOST_EASTERN, _MOST_A_CORPUS)
+    posts = posts[posts.groupby(["corpus", "split"]).cumcount() < most]
     arabic, latin = posts.text.str.count("[\u0621-\u064a]"), posts.text.str.count("[a-z]")
     rules = {
         "aeb": posts.corpus.isin(_TUNISIAN) & (arabic > 4 * latin),
@@ -67,7 +73,13 @@ def _european(text: str) -> str | None:
     )
 
 
-def fit_identifier(posts: pd.DataFrame) -> LinearModel:
+def fit_identifier(posts: pd.DataFrame, maghrebi: pd.DataFrame) -> LinearModel:
+    """The Tunisian corpora are all comments. Tweets from the `maghrebi` ones show the dialect elsewhere."""
+    odds = linear_scores(_fit(posts), maghrebi.text.tolist())[:, 0]
+    return _fit(pd.concat([posts, maghrebi[odds > _SURELY_TUNISIAN].assign(language="aeb")]))
+
+
+def _fit(posts: pd.DataFrame) -> LinearModel:
     eastern = posts.text[(posts.split == "dev") & (posts.language == "ar")].tolist()
     posts = posts[posts.split == "train"]
     # Arabizi is the largest store of Tunisian words. Respelt, it shows the dialect on other topics.
@@ -83,6 +95,7 @@ def fit_identifier(posts: pd.DataFrame) -> LinearModel:
     weights = (len(language) / 5 / language.map(language.value_counts())).to_numpy() * np.repeat(
         [1, 0.4], len(posts)
     )
+    weights *= np.tile(np.where(posts.corpus == "written", _WRITTEN_WEIGHT, 1), 2)
     in_arabic = language.isin(["ar", "aeb"])
     columns = [
         features.fit(
@@ -103,10 +116,22 @@ def _report(title: str, model: LinearModel, posts: pd.DataFrame) -> None:
 
 def main(data: Path) -> None:
     everything = load_corpora(
-        [*_TUNISIAN, *_EASTERN, *_ARABIZI, *_ENGLISH, *_FRENCH, "arabizi-sentences", "written"], data
+        [
+            *_TUNISIAN,
+            *_EASTERN,
+            *_ARABIZI,
+            *_ENGLISH,
+            *_FRENCH,
+            "dart-maghreb",
+            "arabizi-sentences",
+            "written",
+        ],
+        data,
     )
     posts = labelled(everything)
-    model = fit_identifier(posts)
+    maghrebi = everything[(everything.variety == "maghrebi") | (everything.corpus == "dart-maghreb")]
+    maghrebi = maghrebi[(maghrebi.split == "train") & ~maghrebi.text.str.contains("[a-z]{3}")]
+    model = fit_identifier(posts, maghrebi)
     write_linear(IDENTIFIER, {"languages": model})
     _report("The bundled identifier, on test splits", model, posts[posts.split == "test"])
     for left_out in (
@@ -115,7 +140,9 @@ def main(data: Path) -> None:
     ):
         out = posts.corpus.isin(left_out)
         _report(
-            "Trained without these corpora", fit_identifier(posts[~out]), posts[out & (posts.split == "test")]
+            "Trained without these corpora",
+            fit_identifier(posts[~out], maghrebi),
+            posts[out & (posts.split == "test")],
         )
 
 
