@@ -100,7 +100,11 @@ class Words(Part):
     channels: PositiveInt = 192
     layers: PositiveInt = 3
     dropout: float = Field(0.2, ge=0, lt=1)
-    word_dropout: float = Field(0.1, ge=0, lt=1)
+    vector_dropout: float = Field(0.1, ge=0, lt=1)
+    # How wide the pieces are that are learnt from labels, and their own dropout and rate.
+    learnt: PositiveInt = 16
+    piece_dropout: float = Field(0.5, ge=0, lt=1)
+    piece_rate: PositiveFloat = 1e-2
     batch_size: PositiveInt = 128
     rate: PositiveFloat = 2e-3
     epochs: PositiveFloat = 3

@@ -69,6 +69,9 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
         trained_on=posts.credits + _borrowed_credits(recipe),
     )
     record = {"recipe": recipe.model_dump(mode="json", exclude_defaults=True)}
+    if recipe.encoder:
+        max_tokens, studied = add_encoder(stage, recipe, posts, checkpoints)
+        manifest, record = manifest.model_copy(update={"max_tokens": max_tokens}), record | studied
     ngrams = {}
     if manifest.ngrams:
         log.info("fitting the n-grams")
@@ -76,9 +79,6 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
         files.write_linear(stage / files.NGRAMS, ngrams)
     if recipe.words:
         add_word_network(stage, recipe, posts, ngrams.get("tasks"), checkpoints)
-    if recipe.encoder:
-        max_tokens, studied = add_encoder(stage, recipe, posts, checkpoints)
-        manifest, record = manifest.model_copy(update={"max_tokens": max_tokens}), record | studied
     files.write_manifest(stage, manifest)
 
     log.info("calibrating")
@@ -114,7 +114,6 @@ def add_word_network(
 ) -> None:
     assert recipe.words
     vectors, lexicon = word_vectors(recipe, recipe.words.vectors, posts, checkpoints), project_lexicon()
-    files.write_words(stage / files.WORDS, vectors, lexicon)
     labelled, dev = (WordExamples(rows, vectors, lexicon, recipe) for rows in (posts.train, posts.dev))
     settings = recipe.model_dump_json(include={"words", "tasks", "heads", "seed", "max_steps", "ngrams"})
     work = (
@@ -140,7 +139,10 @@ def add_word_network(
         everything = pd.concat([posts.train, unlabelled], ignore_index=True)
         examples = WordExamples(everything, vectors, lexicon, recipe)
         network = distil(networks, ngrams, everything, examples, dev, recipe=recipe, folder=work / "student")
-    sample = labelled.arrays(np.random.default_rng(0).permutation(len(labelled))[: 4 * RANGE_SAMPLES])
+    vectors = vectors.with_learnt(network.learnt())
+    files.write_words(stage / files.WORDS, vectors, lexicon)
+    typical = posts.train.sample(min(len(posts.train), 4 * RANGE_SAMPLES), random_state=0)
+    sample = WordExamples(typical, vectors, lexicon, recipe).arrays(np.arange(len(typical)))
     inputs = {name: torch.from_numpy(array) for name, array in sample.items()}
     export_words(network.network, recipe, inputs, stage / files.WORD_NETWORK)
 
@@ -157,7 +159,7 @@ def _borrowed_credits(recipe: Recipe) -> tuple[Corpus, ...]:
 
 def word_vectors(recipe: Recipe, shape: Vectors, posts: Prepared, checkpoints: Path) -> WordVectors:
     if _borrows_vectors(recipe):
-        return files.read_words(files.BUNDLED / "compact" / files.WORDS)[0]
+        return files.read_words(files.BUNDLED / "compact" / files.WORDS)[0].with_learnt(None)
     from ghirbal_training.fit.vectors import fit_vectors
 
     real = pd.concat([posts.unlabelled, posts.train[posts.train.kind != "made"]])

@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from ghirbal.text.ngrams import LinearModel
 from ghirbal_training.fit.loop import predict
-from ghirbal_training.fit.words import WithCorpusBias, WordExamples, fit_word_network
+from ghirbal_training.fit.words import Trainee, WordExamples, fit_word_network
 from ghirbal_training.linear import linear_scores
 from ghirbal_training.recipe import Recipe
 
@@ -21,7 +21,7 @@ _PLAINLY_HARMLESS, _PLAIN_SHARE = 0.03, 0.25
 
 
 def distil(
-    teachers: list[WithCorpusBias],
+    teachers: list[Trainee],
     ngrams: LinearModel | None,
     posts: pd.DataFrame,
     examples: WordExamples,
@@ -29,7 +29,7 @@ def distil(
     *,
     recipe: Recipe,
     folder: Path,
-) -> WithCorpusBias:
+) -> Trainee:
     assert recipe.words
     answers = [predict(teacher, examples, batch_size=256) for teacher in teachers]
     logits = {task: np.mean([answer[task] for answer in answers], 0) for task in examples.targets}

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ghirbal.models.engines.words import network_inputs, pack
 from ghirbal.models.nn.words import WordNetwork
 from ghirbal.text.lexicon import Lexicon
 from ghirbal.text.normalise import normalise
-from ghirbal.text.words import WordVectors
+from ghirbal.text.words import LEARNT_UNIT, WordVectors, pieces_of
 from ghirbal_training.data import labels
 from ghirbal_training.data.corpora.registry import CORPORA
 from ghirbal_training.fit.loop import Examples, fit
 from ghirbal_training.hub import DEVICE
-from ghirbal_training.recipe import Recipe
+from ghirbal_training.recipe import Recipe, Words
 
 _CHUNK = 50_000
 
@@ -27,7 +28,7 @@ def project_lexicon() -> Lexicon:
 
 
 class WordExamples(Examples):
-    """Each distinct word's vector is held once, so a million posts fit in memory."""
+    """Each distinct word's vector and pieces are held once, so a million posts fit in memory."""
 
     def __init__(self, posts: pd.DataFrame, vectors: WordVectors, lexicon: Lexicon, recipe: Recipe) -> None:
         words, lengths = pack(posts.text.tolist())
@@ -36,41 +37,73 @@ class WordExamples(Examples):
         self._table = np.vstack(
             [vectors.look_up(distinct[at : at + _CHUNK]) for at in range(0, len(distinct), _CHUNK)]
         )
-        self.width = self._table.shape[1]
+        self.width, self.table_size = self._table.shape[1], len(vectors.pieces)
+        # A gap has no pieces. It takes those of any word, and the network's input is zeroed there.
+        pieces, self._first_letters = pieces_of([word or "_" for word in distinct], self.table_size)
+        self._pieces, self._letters = pieces.T.copy(), np.diff(self._first_letters, append=pieces.shape[1])
         self._marks, self._starts = lexicon.marks(words), np.cumsum(lengths) - lengths
         # The project's own labels are corpus 0, the standard that the others are held against.
         self.corpora = (
             pd.factorize(posts.corpus.where(posts.corpus.isin(CORPORA) & (posts.kind != "ordinary")))[0] + 1
         )
 
-    def arrays(self, rows: np.ndarray, dropout: float = 0.0) -> dict[str, np.ndarray]:
-        lengths = self.lengths[rows]
-        places = np.arange(lengths.sum()) + np.repeat(
-            self._starts[rows] - np.cumsum(lengths) + lengths, lengths
-        )
-        vectors, marks = self._table[self._rows[places]], self._marks[places]
-        if dropout:
-            # Apart, so that either a word's vector or its mark is enough to know it by.
-            vectors[torch.rand(len(places)).numpy() < dropout] = 0
-            marks[torch.rand(len(places)).numpy() < dropout] = 0
-        return network_inputs(vectors, marks, lengths)
+    def arrays(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        places = _runs(self._starts[rows], self.lengths[rows])
+        return network_inputs(self._table[self._rows[places]], self._marks[places], self.lengths[rows])
 
     def inputs(self, rows: np.ndarray, dropout: float = 0.0) -> tuple[Tensor, ...]:
-        arrays = self.corpora[rows], *self.arrays(rows, dropout).values()
+        """Those of `Trainee`, which does its own dropping out."""
+        words, word_at = np.unique(
+            self._rows[_runs(self._starts[rows], self.lengths[rows])], return_inverse=True
+        )
+        pieces = self._pieces[_runs(self._first_letters[words], self._letters[words])]
+        counts = self._letters[words] * pieces.shape[1]
+        arrays = (
+            self.corpora[rows],
+            pieces.ravel().astype(np.int64),
+            counts,
+            word_at,
+            *self.arrays(rows).values(),
+        )
         return tuple(torch.from_numpy(each).to(DEVICE) for each in arrays)
 
 
-class WithCorpusBias(nn.Module):
-    """Corpora draw the line of offence in different places. A bias for each, learnt and then dropped, takes that up."""
+def _runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The consecutive numbers from each start, joined."""
+    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
 
-    def __init__(self, network: WordNetwork) -> None:
+
+class Trainee(nn.Module):
+    """The word network, with two tables that are trained beside it.
+
+    The learnt pieces go into the word vectors. The biases are dropped: corpora draw the line of offence in
+    different places, and a bias for each takes that up.
+    """
+
+    def __init__(self, network: WordNetwork, table_size: int, words: Words) -> None:
         super().__init__()
-        self.network = network
+        self.network, self._words = network, words
+        self.pieces = nn.EmbeddingBag(table_size, words.learnt, mode="sum", sparse=True)
         self.biases = nn.Embedding(len(CORPORA) + 1, sum(network.widths.values()), padding_idx=0)
+        nn.init.zeros_(self.pieces.weight)
         nn.init.zeros_(self.biases.weight)
 
-    def forward(self, corpora: Tensor, *inputs: Tensor) -> dict[str, Tensor]:
-        answers = self.network(*inputs)
+    def learnt(self) -> np.ndarray:
+        return (
+            (self.pieces.weight.detach() * LEARNT_UNIT).round().clip(-127, 127).to(torch.int8).cpu().numpy()
+        )
+
+    def forward(
+        self, corpora: Tensor, pieces: Tensor, counts: Tensor, word_at: Tensor, *inputs: Tensor
+    ) -> dict[str, Tensor]:
+        vectors, marks, inside, owners, lengths = inputs
+        # Never a whole word: many posts are abusive by one word, and would then teach that the rest is.
+        shares = functional.dropout(
+            counts.float().rsqrt().repeat_interleave(counts), self._words.piece_dropout, self.training
+        )
+        vectors = functional.dropout(vectors.float(), self._words.vector_dropout, self.training)
+        learnt = self.pieces(pieces, counts.cumsum(0) - counts, shares)[word_at] * inside * LEARNT_UNIT
+        answers = self.network(torch.cat([vectors, learnt], 1), marks, inside, owners, lengths)
         if not self.training:
             return answers
         biases = self.biases(corpora).split(list(self.network.widths.values()), 1)
@@ -86,22 +119,25 @@ def fit_word_network(
     epochs: float,
     seed: int,
     channels: int,
-) -> WithCorpusBias:
+) -> Trainee:
     words = recipe.words
     assert words
     torch.manual_seed(seed)
-    shape = {"width": train.width, "channels": channels, "layers": words.layers}
-    network = WithCorpusBias(WordNetwork(recipe.trained_tasks, **shape, dropout=words.dropout)).to(DEVICE)
-    optimiser = torch.optim.AdamW(
-        [{"params": network.parameters(), "peak": words.rate}], weight_decay=0.05, fused=True
-    )
-    schedule = {"batch_size": (words.batch_size,), "epochs": epochs, "token_dropout": words.word_dropout}
+    shape = {"width": train.width, "learnt": words.learnt, "channels": channels, "layers": words.layers}
+    network = WordNetwork(recipe.trained_tasks, **shape, dropout=words.dropout)
+    trainee = Trainee(network, train.table_size, words).to(DEVICE)
+    dense = [*network.parameters(), trainee.biases.weight]
+    optimisers = [
+        torch.optim.AdamW([{"params": dense, "peak": words.rate}], weight_decay=0.05, fused=True),
+        torch.optim.SparseAdam([{"params": [trainee.pieces.weight], "peak": words.piece_rate}]),
+    ]
+    schedule = {"batch_size": (words.batch_size,), "epochs": epochs}
     fit(
-        network,
-        [optimiser],
+        trainee,
+        optimisers,
         train,
         dev,
         recipe.model_copy(update=schedule | {"seed": seed, "warm_up_steps": 200}),
         folder,
     )
-    return network.eval()
+    return trainee.eval()

@@ -14,6 +14,8 @@ GAP = ""
 MAX_WORD_CHARS = 24
 # The root mean square of a vector's integers. Zipped, they take under four bits each, and add 1% of noise.
 SPREAD = 3.0
+# What 1 is, in the integers of a learnt piece.
+LEARNT_UNIT = 24.0
 
 split_words = re.compile(r"\w+|[^\s\0]").findall
 
@@ -29,14 +31,29 @@ def pieces_of(words: Sequence[str], table_size: int) -> tuple[np.ndarray, np.nda
 
 
 class WordVectors:
-    """`words` are commonest first. Both tables are int8, so a vector is the same on every machine."""
+    """`words` are commonest first. All tables are int8, so a vector is the same on every machine.
 
-    def __init__(self, words: list[str], vectors: np.ndarray, pieces: np.ndarray) -> None:
+    `vectors` and `pieces` come from unlabelled text. A vector ends with the sum of the word's `learnt` pieces,
+    which were trained with the network, and so tell apart words that merely keep the same company.
+    """
+
+    def __init__(
+        self, words: list[str], vectors: np.ndarray, pieces: np.ndarray, learnt: np.ndarray | None = None
+    ) -> None:
         self.words, self.vectors, self.pieces = words, vectors, pieces
+        self.learnt = pieces[:, :0] if learnt is None else learnt
         self.rank = dict(zip(words, range(len(words)), strict=True))
 
+    def with_learnt(self, learnt: np.ndarray | None) -> "WordVectors":
+        """The same words, with other learnt pieces or with none."""
+        vectors = self.vectors[:, : self.pieces.shape[1]]
+        if learnt is not None:
+            ends = _learnt_sums(learnt, *pieces_of(self.words[1:], len(learnt)))
+            vectors = np.hstack([vectors, np.pad(ends, ((1, 0), (0, 0)))])
+        return WordVectors(self.words, vectors, self.pieces, learnt)
+
     def look_up(self, words: Sequence[str]) -> np.ndarray:
-        """An int8 row for each word, all of about one length."""
+        """An int8 row for each word."""
         rows = np.fromiter(map(self.rank.get, words, repeat(-1)), np.int32, len(words))
         vectors = self.vectors.take(rows, axis=0)
         if unknown := np.flatnonzero(rows < 0).tolist():
@@ -45,7 +62,18 @@ class WordVectors:
 
     def _from_pieces(self, words: list[str]) -> np.ndarray:
         rows, firsts = pieces_of(words, len(self.pieces))
-        by_letter = self.pieces.take(rows, axis=0).sum(0, dtype=np.int16)
-        sums = np.add.reduceat(by_letter, firsts, dtype=np.int16).astype(np.float64)
+        sums = _sums(self.pieces, rows, firsts)
         lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", sums, sums), 1) / sums.shape[1])
-        return np.rint(sums * (SPREAD / lengths[:, None]))
+        return np.hstack(
+            [np.rint(sums * (SPREAD / lengths[:, None])), _learnt_sums(self.learnt, rows, firsts)]
+        )
+
+
+def _sums(table: np.ndarray, rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    by_letter = table.take(rows, axis=0).sum(0, dtype=np.int16)
+    return np.add.reduceat(by_letter, firsts, dtype=np.int16).astype(np.float64)
+
+
+def _learnt_sums(table: np.ndarray, rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    counts = len(rows) * np.diff(firsts, append=rows.shape[1])
+    return np.rint(_sums(table, rows, firsts) / np.sqrt(counts)[:, None]).clip(-127, 127).astype(np.int8)

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -111,14 +112,14 @@ def write_linear(path: Path, models: dict[str, LinearModel]) -> None:
 def read_words(path: Path) -> tuple[WordVectors, Lexicon]:
     with np.load(path, allow_pickle=False) as arrays:
         lists = orjson.loads(arrays["lists"].tobytes())
-        return WordVectors(lists["words"], arrays["vectors"], arrays["pieces"]), Lexicon(lists["lexicon"])
+        tables = arrays["vectors"], arrays["pieces"], arrays.get("learnt")
+        return WordVectors(lists["words"], *tables), Lexicon(lists["lexicon"])
 
 
 def write_words(path: Path, vectors: WordVectors, lexicon: Lexicon) -> None:
     lists = orjson.dumps({"words": vectors.words, "lexicon": lexicon.strengths})
-    np.savez_compressed(
-        path, lists=np.frombuffer(lists, np.uint8), vectors=vectors.vectors, pieces=vectors.pieces
-    )
+    tables: dict[str, Any] = {"vectors": vectors.vectors, "pieces": vectors.pieces, "learnt": vectors.learnt}
+    np.savez_compressed(path, lists=np.frombuffer(lists, np.uint8), **tables)
 
 
 def read_spelling(folder: Path) -> list[str]:

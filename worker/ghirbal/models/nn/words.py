@@ -1,11 +1,11 @@
-"""The word network: residual convolutions over frozen word vectors, then pooling over each text."""
+"""The word network: residual convolutions over word vectors, then pooling over each text."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ghirbal.models.format.architecture import Task
-from ghirbal.text.words import SPREAD
+from ghirbal.text.words import LEARNT_UNIT, SPREAD
 
 
 def beside_neighbours(padded: Tensor) -> Tensor:
@@ -40,11 +40,12 @@ class WordNetwork(nn.Module):
     """
 
     def __init__(
-        self, tasks: dict[str, Task], *, width: int, channels: int, layers: int, dropout: float
+        self, tasks: dict[str, Task], *, width: int, learnt: int, channels: int, layers: int, dropout: float
     ) -> None:
         super().__init__()
-        self.mark = nn.Parameter(torch.randn(2, width) * 0.5)
-        self.first = Convolution(width, channels)
+        self.units = nn.Buffer(torch.tensor([SPREAD] * width + [LEARNT_UNIT] * learnt))
+        self.mark = nn.Parameter(torch.randn(2, width + learnt) * 0.5)
+        self.first = Convolution(width + learnt, channels)
         self.others = nn.ModuleList(Convolution(channels, channels) for _ in range(layers - 1))
         self.pooling = Pooling()
         self.dropout = nn.Dropout(dropout)
@@ -56,7 +57,7 @@ class WordNetwork(nn.Module):
         self, vectors: Tensor, marks: Tensor, inside: Tensor, owners: Tensor, lengths: Tensor
     ) -> dict[str, Tensor]:
         marked = torch.cat([marks == 1, marks == 2], 1).float() @ self.mark
-        states = self.first(vectors.float() / SPREAD + marked) * inside
+        states = self.first(vectors.float() / self.units + marked) * inside
         for layer in self.others:
             states = states + layer(states) * inside
         greatest, totals = self.pooling(states, owners, lengths)
