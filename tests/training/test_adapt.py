@@ -19,6 +19,7 @@ from ghirbal.models.local import LocalScorer
 from ghirbal.settings import Routes
 from ghirbal.text.ngrams import LinearModel
 from ghirbal_training.adapt.adapt import no_more_removed
+from ghirbal_training.adapt.learn import Learner
 from tests.training.conftest import PLAIN, ghirbal
 
 RELEASED = Path(__file__).parents[1] / "released/repository/ours/1"
@@ -129,8 +130,24 @@ def test_a_word_counts_once_however_it_is_padded_and_unlearning_hate_lowers_its_
     rows = np.zeros((3, manifest.width))
     rows[:, :4] = 0.5, 0.5, 0.4, 0.6
     texts = ["zork", "zork zork" + " fine" * 40, "fine"]
-    short, padded, other = Correction(no_ngrams, {"zork": [2.0, -2.0]}).apply(rows, texts, manifest)
+    short, padded, other = Correction(no_ngrams, {"zork": [2.0, -2.0]}, np.zeros((4, 2)), []).apply(
+        rows, texts, ["en"] * 3, manifest
+    )
     assert short[:2] == pytest.approx([0.881, 0.119], abs=1e-3)
     assert short[2] > short[3]
     assert padded == pytest.approx(short)
     assert other == pytest.approx(rows[2])
+
+
+def test_a_team_that_calls_all_offence_hate_moves_that_line_for_unseen_words_in_its_language_alone():
+    manifest, rng = Manifest(name="a", encoder=None, tasks=(), languages=(), max_tokens=8), random.Random(0)
+    abusive = np.arange(200) % 2
+    texts = ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=12)) for _ in abusive]
+    posts = pd.DataFrame({"text": texts, "language": "en", "offensive": abusive, "hate": abusive})
+    posts = posts.assign(p_offensive=np.where(abusive, 0.95, 0.002), p_hate=np.where(abusive, 0.1, 0.002))
+    rows = np.zeros((3, manifest.width))
+    rows[:, :2] = (0.95, 0.1), (0.95, 0.1), (0.002, 0.002)
+    correction = Learner(posts, posts[:0], manifest).fit()
+    english, french, ordinary = correction.apply(rows, ["1"] * 3, ["en", "fr", "en"], manifest)[:, 1]
+    assert english > 0.5
+    assert (french, ordinary) == pytest.approx((0.1, 0.002), abs=1e-3)

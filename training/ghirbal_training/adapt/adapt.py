@@ -21,6 +21,7 @@ from ghirbal_training.metrics import macro_f1
 from ghirbal_training.scoring import moderate_posts, moderator_for
 
 FOLDS = 5
+_ANCHORS = 4000
 _JUDGED_HEADS = ("offensive", "hate")
 # A head with fewer posts than this on either side has a macro-F1 that is mostly luck.
 _LEAST_FOR_F1 = 10
@@ -42,7 +43,8 @@ class CorrectedScorer:
     def score(self, texts: Sequence[str], languages: Sequence[str]) -> Answer:
         probabilities, manifest = self.base.score(texts, languages)
         return Answer(
-            self.correction.apply(probabilities, texts, manifest) if texts else probabilities, manifest
+            self.correction.apply(probabilities, texts, languages, manifest) if texts else probabilities,
+            manifest,
         )
 
 
@@ -62,7 +64,7 @@ def adapt(base: Scorer, posts: pd.DataFrame, present: Correction | None = None) 
     Each fifth of the posts is judged by a correction learnt from the rest. The last one learns from them all.
     """
     manifest, unadapted = base.manifest, moderator_for(base)
-    learner, general = learner_for(base, posts), _written(manifest.heads).query("split != 'train'")
+    learner, general = learner_for(base, posts), _written(manifest.heads).query("split == 'dev'")
 
     def judged(correction: Correction | None, rows: pd.DataFrame) -> pd.DataFrame:
         return moderate_posts(
@@ -85,7 +87,8 @@ def adapt(base: Scorer, posts: pd.DataFrame, present: Correction | None = None) 
 
 
 def learner_for(base: Scorer, posts: pd.DataFrame) -> Learner:
-    moderator, anchors = moderator_for(base), _written(base.manifest.heads).query("split == 'train'")
+    moderator = moderator_for(base)
+    anchors = _written(base.manifest.heads).query("split == 'train'").sample(_ANCHORS, random_state=0)
     return Learner(moderate_posts(moderator, posts), moderate_posts(moderator, anchors), base.manifest)
 
 

@@ -4,14 +4,15 @@ It has no bias, and a penalty on every weight, so it moves a score only for some
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
 from scipy.special import expit
 
-from ghirbal.models.correction import Correction, log_odds_of
-from ghirbal.models.format.manifest import Manifest
+from ghirbal.models.correction import Correction, log_odds_of, suspicions
+from ghirbal.models.format.manifest import Manifest, Thresholds
 from ghirbal.text.words import split_words
 from ghirbal_training.linear import Features
 from ghirbal_training.scoring import texts_for
@@ -20,14 +21,27 @@ _BITS = 18
 # So many labelled posts must have an n-gram, or a word, for it to be learnt.
 _LEAST_FOR_NGRAM, _LEAST_FOR_WORD = 2, 3
 _NGRAM_VARIANCE = 3.0
+_LINE_SCALE = 0.6
 # A word must explain this many posts to get a weight. One whose weight is then clear costs far less, so that a
 # new slur is not left just short of the threshold.
 _WORD_COST, _CLEAR_WORD_COST, _CLEAR_WEIGHT = 2.0, 0.3, 2.5
 # Brings the words' weights to about the curvature of the n-grams', which halves the optimiser's steps.
 _WORD_SCALE = 0.3
-_ANCHOR_WEIGHT = 4.0
-# Labelled posts hold far more abuse than traffic does, so their harmless ones count for more.
-_LEAST_HARMLESS_WEIGHT, _HARMLESS_TO_ABUSE = 2.0, 1.5
+# So many labelled posts must be in a language for the team's lines to apply there.
+_LEAST_FOR_LANGUAGE = 30
+
+
+class Restraint(NamedTuple):
+    """What an anchor weighs; and a harmless post, at the least; and all the harmless posts against the abusive."""
+
+    anchor: float
+    least_harmless: float
+    harmless_to_abuse: float
+
+
+# The first head sets how many posts are flagged, and labelled posts hold far more abuse than traffic does.
+# The others mostly name the harm in posts that are flagged anyway, so they may follow the labels more freely.
+_FIRST_HEAD, _OTHER_HEADS = Restraint(4.0, 2.0, 1.5), Restraint(0.3, 1.0, 1.0)
 
 
 class Learner:
@@ -41,7 +55,12 @@ class Learner:
         self._features = Features(texts, _BITS)
         self._words = [set(split_words(text)) for text in texts]
         self._start = log_odds_of(both[[f"p_{head}" for head in heads]].to_numpy())
-        self._labels = posts[heads].to_numpy(float)
+        self._labels, self._languages = posts[heads].to_numpy(float), both.language.to_numpy(str)
+        # Measured from each label's threshold, so that the boundary that is learnt is the one that is used.
+        limits = [manifest.thresholds.get(language, {}) for language in self._languages]
+        self._boundaries = log_odds_of(
+            np.array([[0.5, *(each.get(head, Thresholds()).label for head in heads[1:])] for each in limits])
+        )
 
     def fit(self, without: np.ndarray | None = None) -> Correction:
         """`without` is a mask of the posts to keep aside."""
@@ -51,18 +70,32 @@ class Learner:
         ngrams = np.flatnonzero(seen >= _LEAST_FOR_NGRAM)
         counts = Counter(word for row in own for word in self._words[row] if word.isalnum())
         words = sorted(word for word, count in counts.items() if count >= _LEAST_FOR_WORD)
-        inputs = sparse.hstack([self._features.rows[rows][:, ngrams], self._has(words, rows)], "csr", float)
+        languages = [
+            name
+            for name, count in Counter(self._languages[own].tolist()).items()
+            if count >= _LEAST_FOR_LANGUAGE
+        ]
+        suspected = suspicions(self._start[rows]) * np.isin(self._languages[rows], languages)[:, None]
+        inputs = sparse.hstack(
+            [self._features.rows[rows][:, ngrams], suspected * _LINE_SCALE, self._has(words, rows)],
+            "csr",
+            float,
+        )
+        ends = len(ngrams), len(ngrams) + suspected.shape[1]
 
         table = np.zeros((self._labels.shape[1], 1 << _BITS), np.float32)
-        amounts = np.zeros((len(words), len(table)))
+        lines, amounts = np.zeros((suspected.shape[1], len(table))), np.zeros((len(words), len(table)))
         for head, labels in enumerate(self._labels[own].T):
             if not np.isnan(labels).all():
-                weights = _fit_head(inputs, len(ngrams), self._start[rows, head], labels)
-                table[head, ngrams], amounts[:, head] = weights[: len(ngrams)], weights[len(ngrams) :]
+                start = (self._start - self._boundaries)[rows, head]
+                weights = _fit_head(inputs, ends[1], start, labels, _OTHER_HEADS if head else _FIRST_HEAD)
+                table[head, ngrams], lines[:, head], amounts[:, head] = np.split(weights, ends)
         amounts = (amounts * _WORD_SCALE).round(2)
         return Correction(
             self._features.model([(weights, 0.0) for weights in table]),
             {word: row.tolist() for word, row in zip(words, amounts, strict=True) if row.any()},
+            lines * _LINE_SCALE,
+            languages,
         )
 
     def _has(self, words: list[str], rows: np.ndarray) -> sparse.csr_matrix:
@@ -75,30 +108,34 @@ class Learner:
         )
 
 
-def _fit_head(inputs: sparse.csr_matrix, ngrams: int, start: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The first `ngrams` columns have a squared penalty. The words after them have a linear one, and only add."""
-    wanted, importance = expit(start), np.full(len(start), _ANCHOR_WEIGHT)
+def _fit_head(
+    inputs: sparse.csr_matrix, shrunk: int, start: np.ndarray, labels: np.ndarray, restraint: Restraint
+) -> np.ndarray:
+    """The first `shrunk` columns have a squared penalty. The words after them have a linear one, and only add."""
+    wanted, importance = expit(start), np.full(len(start), restraint.anchor)
     wanted[: len(labels)] = np.where(np.isnan(labels), wanted[: len(labels)], labels)
     harmless, abusive = wanted[: len(labels)] < 0.5, (wanted[: len(labels)] >= 0.5).sum()
     own = np.where(
-        harmless, max(_LEAST_HARMLESS_WEIGHT, _HARMLESS_TO_ABUSE * abusive / max(harmless.sum(), 1)), 1
+        harmless,
+        max(restraint.least_harmless, restraint.harmless_to_abuse * abusive / max(harmless.sum(), 1)),
+        1,
     )
     importance[: len(labels)] = own / own.mean()
-    costs = np.full(inputs.shape[1] - ngrams, _WORD_COST * _WORD_SCALE)
+    costs = np.full(inputs.shape[1] - shrunk, _WORD_COST * _WORD_SCALE)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, shrunk = start + inputs @ weights, weights[:ngrams] / _NGRAM_VARIANCE
-        penalty = shrunk @ weights[:ngrams] / 2 + costs @ weights[ngrams:]
-        slope = inputs.T @ (importance * (expit(log_odds) - wanted)) + np.concatenate([shrunk, costs])
+        log_odds, pull = start + inputs @ weights, weights[:shrunk] / _NGRAM_VARIANCE
+        penalty = pull @ weights[:shrunk] / 2 + costs @ weights[shrunk:]
+        slope = inputs.T @ (importance * (expit(log_odds) - wanted)) + np.concatenate([pull, costs])
         return importance @ (np.logaddexp(0, log_odds) - wanted * log_odds) + penalty, slope
 
     def minimise(weights: np.ndarray) -> np.ndarray:
-        bounds = optimize.Bounds(np.where(np.arange(len(weights)) < ngrams, -np.inf, 0), np.inf)
+        bounds = optimize.Bounds(np.where(np.arange(len(weights)) < shrunk, -np.inf, 0), np.inf)
         options = {"maxiter": 60, "ftol": 1e-5, "maxcor": 5}
         return optimize.minimize(loss, weights, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
 
     weights = minimise(np.zeros(inputs.shape[1]))
-    if (clear := weights[ngrams:] * _WORD_SCALE >= _CLEAR_WEIGHT).any():
+    if (clear := weights[shrunk:] * _WORD_SCALE >= _CLEAR_WEIGHT).any():
         costs[clear] = _CLEAR_WORD_COST * _WORD_SCALE
         weights = minimise(weights)
     return weights

@@ -14,6 +14,7 @@ from ghirbal.text.words import split_words
 
 # Decisions round a score nearer to 0 or 1 than this, so a correction is learnt, and applied, from no further out.
 LEAST_SCORE = 4e-5
+_SUSPECTS_FROM = 2.0
 
 
 def log_odds_of(scores: np.ndarray) -> np.ndarray:
@@ -21,23 +22,40 @@ def log_odds_of(scores: np.ndarray) -> np.ndarray:
     return np.log(scores / (1 - scores))
 
 
+def suspicions(log_odds: np.ndarray) -> np.ndarray:
+    """Two steps for each head, one where it is sure and one where it begins to suspect. An ordinary post has none."""
+    return 0.5 + 0.5 * np.tanh(np.hstack([log_odds, log_odds + _SUSPECTS_FROM]) / 2)
+
+
 @dataclass(frozen=True)
 class Correction:
-    """The n-grams weigh a text as a whole. Each of `words` adds its amounts once, so no padding dilutes it."""
+    """The n-grams weigh a text as a whole. Each of `words` adds its amounts once, so no padding dilutes it.
+
+    `lines` weighs the model's own `suspicions`, in the `languages` that had labels. It holds where the team draws
+    each line: that what the model calls an insult is hate to them, say.
+    """
 
     ngrams: LinearModel
     words: dict[str, list[float]]
+    lines: np.ndarray
+    languages: list[str]
 
-    def shifts(self, texts: Sequence[str]) -> np.ndarray:
+    def shifts(self, log_odds: np.ndarray, texts: Sequence[str], languages: Sequence[str]) -> np.ndarray:
         shifts = np.vstack([self.ngrams.whole(Ngrams(chunk)) for chunk in chunks(texts)])
+        labelled = np.isin(languages, self.languages)
+        # Not a matrix product, whose rounding would depend on the batch.
+        shifts[labelled] += (suspicions(log_odds[labelled])[:, :, None] * self.lines).sum(1)
         for row, text in enumerate(texts):
             for word in sorted(self.words.keys() & split_words(text)):
                 shifts[row] += self.words[word]
         return shifts
 
-    def apply(self, probabilities: np.ndarray, texts: Sequence[str], manifest: Manifest) -> np.ndarray:
-        shifts, corrected = self.shifts(texts), probabilities.copy()
-        log_odds = log_odds_of(probabilities[:, manifest.binary_columns]) + shifts
+    def apply(
+        self, probabilities: np.ndarray, texts: Sequence[str], languages: Sequence[str], manifest: Manifest
+    ) -> np.ndarray:
+        log_odds, corrected = log_odds_of(probabilities[:, manifest.binary_columns]), probabilities.copy()
+        shifts = self.shifts(log_odds, texts, languages)
+        log_odds += shifts
         corrected[:, manifest.binary_columns] = 0.5 + 0.5 * np.tanh(log_odds / 2)
         for head in manifest.heads:
             if head.kind == "choice" and head.parent:
@@ -52,8 +70,16 @@ class Correction:
     def read(cls, path: Path) -> Self:
         with np.load(path, allow_pickle=False) as arrays:
             ngrams = LinearModel(arrays["table"], arrays["scale"], arrays["bias"])
-            return cls(ngrams, orjson.loads(arrays["words"].tobytes()))
+            lists = orjson.loads(arrays["lists"].tobytes())
+            return cls(ngrams, lists["words"], arrays["lines"], lists["languages"])
 
     def write(self, path: Path) -> None:
-        words, ngrams = np.frombuffer(orjson.dumps(self.words), np.uint8), self.ngrams
-        np.savez_compressed(path, table=ngrams.table, scale=ngrams.scale, bias=ngrams.bias, words=words)
+        lists = np.frombuffer(orjson.dumps({"words": self.words, "languages": self.languages}), np.uint8)
+        np.savez_compressed(
+            path,
+            table=self.ngrams.table,
+            scale=self.ngrams.scale,
+            bias=self.ngrams.bias,
+            lines=self.lines,
+            lists=lists,
+        )

@@ -70,7 +70,7 @@ class LocalScorer:
         try:
             probabilities = self._score(texts, languages) if len(texts) else np.zeros((0, self._width))
             if self.correction and len(texts):
-                probabilities = self.correction.apply(probabilities, texts, self.manifest)
+                probabilities = self.correction.apply(probabilities, texts, languages, self.manifest)
         except Exception as error:
             # A library's message may quote the text, so only its kind is passed on.
             raise ScoringError(f"{self.manifest.tag} failed with {type(error).__name__}") from None
