@@ -47,6 +47,10 @@ class WordExamples(Examples):
             pd.factorize(posts.corpus.where(posts.corpus.isin(CORPORA) & (posts.kind != "ordinary")))[0] + 1
         )
 
+    def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Not by length: nothing is padded, and batch normalisation needs every batch to be a fair sample."""
+        return np.split(rng.permutation(self.drawn), range(size, len(self), size))
+
     def arrays(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         places = _runs(self._starts[rows], self.lengths[rows])
         return network_inputs(self._table[self._rows[places]], self._marks[places], self.lengths[rows])
@@ -97,7 +101,6 @@ class Trainee(nn.Module):
         self, corpora: Tensor, pieces: Tensor, counts: Tensor, word_at: Tensor, *inputs: Tensor
     ) -> dict[str, Tensor]:
         vectors, marks, inside, owners, lengths = inputs
-        # Never a whole word: many posts are abusive by one word, and would then teach that the rest is.
         shares = functional.dropout(
             counts.float().rsqrt().repeat_interleave(counts), self._words.piece_dropout, self.training
         )
