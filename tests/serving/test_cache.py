@@ -1,4 +1,5 @@
 import signal
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -131,3 +132,13 @@ def test_a_malformed_url_stops_start_up_without_showing_it(worker, url):
     with pytest.raises(GhirbalError, match="redis_url is not valid") as stop:
         worker(url)
     assert "sesame" not in str(stop.value)
+
+
+def test_a_cache_that_saves_nothing_is_left_alone_and_then_tried_again(server, worker, texts, monkeypatch):
+    monkeypatch.setattr(cache, "TRIAL_TEXTS", 3)
+    score, skipped = worker(server.url), lookups("skipped")
+    assert score() == score() == texts[:3]
+    assert lookups("skipped") - skipped == 3
+    later = cache.time.monotonic() + cache.SKIP_SECONDS
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later))
+    assert score() == score() == []

@@ -5,6 +5,7 @@ import logging
 import time
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from ghirbal.settings.models import ModelServerSettings
 # The number is the version of the entry's layout: little-endian float32 probabilities, then a CRC-32.
 KEY_PREFIX = "ghirbal:score:1:"
 REST_SECONDS = 15
+# A cache that has cost more than it saved over so many texts is left alone for a while, and then tried again.
+TRIAL_TEXTS, SKIP_SECONDS = 5000, 45
 # One command for a batch. A pipeline of SETs costs the client several times as much.
 STORE = "for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i + 1], 'EX', ARGV[1]) end"
 
@@ -31,24 +34,55 @@ LOOKUPS = Counter("ghirbal_cache_lookups_total", "Texts looked up in the score c
 log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
+@dataclass
+class _Trial:
+    texts: int = 0
+    misses: int = 0
+    seconds: float = 0
+    model_seconds: float = 0
+
+    def pays(self) -> bool:
+        saved = (self.texts - self.misses) * self.model_seconds / max(self.misses, 1)
+        return saved >= self.seconds - self.model_seconds
+
+
 class CachedScorer:
     def __init__(self, scorer: Scorer, settings: ModelServerSettings) -> None:
         self._scorer = scorer
         self._redis = _connect(settings)
         self._lifetime = settings.cache_seconds
-        self._rest_until = 0.0
+        self._rest_until = self._skip_until = 0.0
+        self._trial = _Trial()
 
     @property
     def manifest(self) -> Manifest:
         return self._scorer.manifest
 
     def score(self, texts: Sequence[str], languages: Sequence[str]) -> Answer:
+        began, trial = time.monotonic(), self._trial
+        if began < self._skip_until:
+            LOOKUPS.labels("skipped").inc(len(texts))
+            return self._scorer.score(texts, languages)
+        answer = self._score(texts, languages, trial)
+        trial.texts += len(texts)
+        trial.seconds += time.monotonic() - began
+        if trial.texts >= TRIAL_TEXTS:
+            # While Redis is down nothing can be told, and its alert must go on.
+            if not trial.pays() and began >= self._rest_until:
+                self._skip_until = time.monotonic() + SKIP_SECONDS
+            self._trial = _Trial()
+        return answer
+
+    def _score(self, texts: Sequence[str], languages: Sequence[str], trial: _Trial) -> Answer:
         expected = self.manifest
         keys = _keys(expected, texts, languages)
         found = self._look_up(keys, expected.width)
         misses = [place for place, row in enumerate(found) if row is None]
+        began = time.monotonic()
         # Asked even when nothing is missing: only the model can say that it has not been swapped.
         fresh = self._scorer.score([texts[it] for it in misses], [languages[it] for it in misses])
+        trial.misses += len(misses)
+        trial.model_seconds += time.monotonic() - began
         if fresh.manifest.fingerprint != expected.fingerprint:
             return fresh if len(misses) == len(texts) else self._scorer.score(texts, languages)
         self._store([keys[it] for it in misses], fresh.probabilities)
