@@ -12,6 +12,7 @@ from ghirbal.pipeline.decide import Decider, Predictions, priority_of
 from ghirbal.pipeline.policy import load_policy
 from ghirbal.pipeline.prepare import PreparedPost, normalise_post, prepare, with_spellings
 from ghirbal.pipeline.route import Router
+from ghirbal.pipeline.shortlist import shortlisted
 from ghirbal.schema import SCHEMA_VERSION, Decision, Post, timestamp
 from ghirbal.settings import Settings
 
@@ -52,6 +53,7 @@ class Moderator:
             prepared = prepare(batch, self._identifier, self.policy.matchers.get("allow"))
             if self._router.wants_spellings():
                 prepared = list(map(with_spellings, prepared))
+            prepared = [shortlisted(post, self._router) for post in prepared]
             predictions = self._router.predict(
                 list(dict.fromkeys(each for post in prepared for each in post.windows))
             )

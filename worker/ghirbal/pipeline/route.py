@@ -53,6 +53,13 @@ class Router:
     def wants_spellings(self) -> bool:
         return bool(self._translators) or any(map(_reads_spellings, self.scorers.values()))
 
+    def costly_languages(self) -> set[Language]:
+        """Those whose text would skip an encoder, and nothing else, if it were sent as `und`."""
+        route, manifest = self._routes["und"], self.manifest_for("und")
+        if route.translation or not manifest.encoder or "und" in manifest.encoder_languages:
+            return set()
+        return {language for language in manifest.encoder_languages if self._routes[language] == route}
+
     def check(self) -> None:
         """Raises ModelUnavailableError unless every model answers."""
         for model in self.scorers:
