@@ -81,9 +81,9 @@ class Vectors(Part):
     """Word vectors for the `vocabulary` commonest words, and a table of `pieces` rows for all others."""
 
     width: PositiveInt = 128
-    vocabulary: PositiveInt = 90_000
+    vocabulary: PositiveInt = 76_000
     pieces: PositiveInt = 2**17
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 9
 
     @field_validator("pieces")
     @classmethod
