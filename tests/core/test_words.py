@@ -74,3 +74,14 @@ def test_arabic_words_get_their_own_letters_back():
 @given(st.text("أإآاىيةهؤءبـَ !a", max_size=40))
 def test_the_written_spelling_folds_back_to_the_normalised_text(raw):
     assert fold_letters(as_written(normalise(raw), raw)) == normalise(raw)
+
+
+@given(st.lists(st.text("abcتنس37", min_size=1, max_size=60), min_size=1, max_size=20))
+def test_a_words_learnt_pieces_sum_alike_whether_the_table_holds_it_or_not(words):
+    learnt = np.random.default_rng(1).integers(-127, 128, (1024, 4), np.int8)
+    known = [GAP, *dict.fromkeys(words)]
+    with_them = WordVectors(known, np.ones((len(known), 32), np.int8), VECTORS.pieces).with_learnt(learnt)
+    without = VECTORS.with_learnt(learnt)
+    assert with_them.look_up(words)[:, 32:].tolist() == without.look_up(words)[:, 32:].tolist()
+    assert not without.look_up([GAP])[:, 32:].any()
+    assert without.with_learnt(None).look_up(words).tolist() == VECTORS.look_up(words).tolist()

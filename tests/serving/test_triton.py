@@ -14,7 +14,11 @@ from ghirbal import GhirbalError, Moderator, Settings
 from ghirbal.devstack import TritonServer, free_port
 from ghirbal.errors import ModelUnavailableError, ScoringError
 from ghirbal.models.connect import connect_scorer
+from ghirbal.models.correction import Correction
+from ghirbal.models.format.folder import CORRECTION, update_manifest
+from ghirbal.models.local import LocalScorer
 from ghirbal.models.triton.entry import CONFIG, MODEL, write_entry
+from ghirbal.text.ngrams import LinearModel
 from tests.serving.conftest import REPOSITORY, assert_close, copy_model, wait_until
 
 SHIPPED = ("compact", "marbert", "arabert", "xlmr")
@@ -176,3 +180,18 @@ def test_a_fresh_repository_starts_over_tls_and_refuses_unbuilt_models_and_stran
             connect_scorer("xlmr", trusted).score([], [])
         for stranger in ({}, {"triton_ca_file": cert}, identity):
             assert not answers(connect_scorer("compact", Settings(triton_url=server.address, **stranger)))
+
+
+def test_an_adapted_model_scores_on_triton_as_it_does_in_process(workshop, texts):
+    folder, languages = copy_model(workshop.folder("adapted")), ["en", "en", "ar"]
+    before, manifest = LocalScorer(folder).score(texts, languages)
+    heads = len(manifest.binary_heads)
+    no_ngrams = LinearModel(np.zeros((2, heads + 1), np.int8), np.ones(heads + 1), np.zeros(heads))
+    lines = np.full((2 * heads, heads), -1.0)
+    Correction(no_ngrams, {"morning": [9.0] * heads}, lines, ["ar"]).write(folder / CORRECTION)
+    update_manifest(folder)
+    write_entry(folder)
+    workshop.client.load_model("adapted")
+    after = connect_scorer("adapted", workshop.settings).score(texts, languages).probabilities
+    assert_close(after, LocalScorer(folder).score(texts, languages).probabilities)
+    assert np.sign((after - before)[:, 1].round(3)).tolist() == [1, 0, -1]

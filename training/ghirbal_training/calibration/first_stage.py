@@ -14,7 +14,7 @@ from ghirbal_training.calibration.false_alarms import EVERYDAY
 from ghirbal_training.scoring import score_posts
 
 # What may be lost of the true offence, and of the true hate, that the whole model flags.
-_OFFENCE_LOST, _HATE_LOST = 0.015, 0.01
+OFFENCE_LOST, _HATE_LOST = 0.015, 0.01
 # A language with fewer such posts cannot show so small a loss, and shares the limits of all.
 _THIN = 200
 
@@ -37,7 +37,7 @@ def set_sieve(folder: Path, dev: pd.DataFrame, whole: pd.DataFrame) -> None:
         own = own if len(own) >= _THIN else caught
         # The first stage flags nothing by itself.
         ceiling = min(reviews[language].values())
-        offensive = min(ceiling, own.p_offensive.quantile(_OFFENCE_LOST))
+        offensive = min(ceiling, own.p_offensive.quantile(OFFENCE_LOST))
         hateful = own[own.hate == 1]
         hate = min(ceiling, hateful.p_hate.where(hateful.p_offensive < offensive, 1).quantile(_HATE_LOST))
         any_head, hate = logit(np.clip([offensive, hate], 1e-4, 1 - 1e-4)).round(3).tolist()
