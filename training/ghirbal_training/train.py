@@ -116,10 +116,9 @@ def add_word_network(
     vectors, lexicon = word_vectors(recipe, recipe.words.vectors, posts, checkpoints), project_lexicon()
     labelled, dev = (WordExamples(rows, vectors, lexicon, recipe) for rows in (posts.train, posts.dev))
     settings = recipe.model_dump_json(include={"words", "tasks", "heads", "seed", "max_steps", "ngrams"})
-    work = (
-        checkpoints
-        / f"words-{_digest(settings, str(lexicon.strengths), _rows(posts.train, recipe), posts.unlabelled.text)}"
-    )
+    table = hashlib.sha256(vectors.vectors.tobytes()).hexdigest()
+    inputs = table, str(lexicon.strengths), _rows(posts.train, recipe), posts.unlabelled.text
+    work = checkpoints / f"words-{_digest(settings, *inputs)}"
     log.info("training the word network", checkpoints=str(work))
     networks = [
         fit_word_network(
@@ -143,8 +142,8 @@ def add_word_network(
     files.write_words(stage / files.WORDS, vectors, lexicon)
     typical = posts.train.sample(min(len(posts.train), 4 * RANGE_SAMPLES), random_state=0)
     sample = WordExamples(typical, vectors, lexicon, recipe).arrays(np.arange(len(typical)))
-    inputs = {name: torch.from_numpy(array) for name, array in sample.items()}
-    export_words(network.network, recipe, inputs, stage / files.WORD_NETWORK)
+    tensors = {name: torch.from_numpy(array) for name, array in sample.items()}
+    export_words(network.network, recipe, tensors, stage / files.WORD_NETWORK)
 
 
 def _borrows_vectors(recipe: Recipe) -> bool:

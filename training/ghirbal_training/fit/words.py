@@ -1,5 +1,6 @@
 """Trains the word network: on labelled posts, and then, with teachers, on what they make of all the text."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ class WordExamples(Examples):
 
     def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Not by length: nothing is padded, and batch normalisation needs every batch to be a fair sample."""
-        return np.split(rng.permutation(self.drawn), range(size, len(self), size))
+        return np.array_split(rng.permutation(self.drawn), math.ceil(len(self) / size))
 
     def arrays(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         places = _runs(self._starts[rows], self.lengths[rows])

@@ -143,12 +143,13 @@ end
 
 -- A report or an appeal soon after a deletion may have crossed it, unless the id has a new post by then.
 local function is_deleted(item)
-  local deleted, recreated, unplaced = unpack(call('HMGET', 'post:' .. item.post, 'deleted', 'recreated', 'unplaced'))
+  local deleted, recreated, unplaced, erased =
+    unpack(call('HMGET', 'post:' .. item.post, 'deleted', 'recreated', 'unplaced', 'erased'))
   if not deleted then return false end
   local deletion = cjson.decode(deleted)
   -- If a deletion has no place on `posts`, nothing tells a later flag from a late record of the deleted post.
   if item.event == '' then return unplaced or not later(cjson.decode(item.version), deletion) end
-  local is_of_new_post = recreated and item.at >= cjson.decode(recreated).sent
+  local is_of_new_post = recreated and not (unplaced or erased) and item.at >= cjson.decode(recreated).sent
   return item.at <= deletion.sent + (is_of_new_post and 0 or args.late_reports)
 end
 
@@ -205,6 +206,7 @@ local function delete_if_erased(id, item)
   local erasure = item.author ~= '' and call('GET', 'erased:' .. item.author)
   if erasure and not later(cjson.decode(item.version), cjson.decode(erasure)) then
     call('ZREM', 'author:' .. item.kind .. ':' .. item.author, id)
+    call('HSET', 'post:' .. item.post, 'erased', 1)
     delete_post(item.post, erasure)
   end
 end

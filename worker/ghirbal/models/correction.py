@@ -24,6 +24,8 @@ def log_odds_of(scores: np.ndarray) -> np.ndarray:
 
 def suspicions(log_odds: np.ndarray) -> np.ndarray:
     """Two steps for each head, one where it is sure and one where it begins to suspect. An ordinary post has none."""
+    # The first head is as high as any under it in the decisions that a correction is learnt from.
+    log_odds = np.hstack([log_odds.max(1, keepdims=True), log_odds[:, 1:]])
     return 0.5 + 0.5 * np.tanh(np.hstack([log_odds, log_odds + _SUSPECTS_FROM]) / 2)
 
 
