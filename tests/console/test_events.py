@@ -123,6 +123,17 @@ def test_a_new_post_with_a_deleted_id_counts_even_if_it_is_read_before_the_delet
     assert queue.item(eventually(lambda: shown(console))).text == "new"
 
 
+def test_a_late_copy_of_a_deleted_post_does_not_let_a_report_bring_its_text_back(
+    settings, start_console, queue, redis_server
+):
+    console = start_console(settings)
+    send(console, {"type": "delete", "post_id": "7"})
+    publish(settings, settings.flags_topic, flag("quince", "7", age=0))
+    send(console, {"type": "report", "post_id": "7", "text": "quince"})
+    eventually(lambda: sum(queue.offsets().values()) == 3)
+    assert "quince" not in everything_in(redis_server)
+
+
 def test_with_redis_full_deletions_pass_the_reports_that_wait(settings, start_console, tmp_path):
     publish(settings, settings.flags_topic, quince := flag("quince", "1"), flag("medlar", author_id="a"))
     peers.send(settings, [orjson.dumps(decision(quince))], settings.decisions_topic, key=b"1")

@@ -15,6 +15,7 @@ from ghirbal.text.lexicon import Lexicon
 from ghirbal.text.normalise import normalise
 from ghirbal.text.words import LEARNT_UNIT, WordVectors, pieces_of
 from ghirbal_training.data import labels
+from ghirbal_training.data.corpora import standards
 from ghirbal_training.data.corpora.registry import CORPORA
 from ghirbal_training.fit.loop import Examples, fit
 from ghirbal_training.hub import DEVICE
@@ -43,10 +44,7 @@ class WordExamples(Examples):
         pieces, self._first_letters = pieces_of([word or "_" for word in distinct], self.table_size)
         self._pieces, self._letters = pieces.T.copy(), np.diff(self._first_letters, append=pieces.shape[1])
         self._marks, self._starts = lexicon.marks(words), np.cumsum(lengths) - lengths
-        # The project's own labels are corpus 0, the standard that the others are held against.
-        self.corpora = (
-            pd.factorize(posts.corpus.where(posts.corpus.isin(CORPORA) & (posts.kind != "ordinary")))[0] + 1
-        )
+        self.corpora = standards(posts)
 
     def batches(self, size: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Not by length: nothing is padded, and batch normalisation needs every batch to be a fair sample."""

@@ -15,7 +15,7 @@ MAX_WORD_CHARS = 24
 # The root mean square of a vector's integers. Zipped, they take under four bits each, and add 1% of noise.
 SPREAD = 3.0
 # What 1 is, in the integers of a learnt piece.
-LEARNT_UNIT = 8.0
+LEARNT_UNIT = 3.0
 
 split_words = re.compile(r"\w+|[^\s\0]").findall
 

@@ -7,6 +7,7 @@ Columns: `raw`, `text` (normalised), `key`, `corpus`, `kind`, `split`, `weight`,
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ghirbal.errors import GhirbalError
@@ -82,6 +83,11 @@ def with_implied_labels(rows: pd.DataFrame, heads: Sequence[Head]) -> pd.DataFra
         else:
             rows[head.name] = rows[head.name].astype(float).mask(parent == 0, 0)
     return rows
+
+
+def standards(posts: pd.DataFrame) -> np.ndarray:
+    """Numbers the corpora, since each draws the line of offence in its own place. The project's own line is 0."""
+    return pd.factorize(posts.corpus.where(posts.corpus.isin(CORPORA) & (posts.kind != "ordinary")))[0] + 1
 
 
 def with_languages(posts: pd.DataFrame) -> pd.DataFrame:
