@@ -63,7 +63,7 @@ def test_the_encoder_reads_only_what_the_first_stage_cannot_settle(staged, rows)
     )
     assert np.mean((served == first)[~offensive]) > 0.5
     assert np.mean((served == whole)[offensive]) > 0.9
-    assert (first != whole).mean() > 0.9
+    assert (first != whole)[~offensive].mean() > 0.9
 
 
 def test_one_policy_setting_moves_along_the_curve(staged, rows, tmp_path):
