@@ -27,7 +27,7 @@ from tests.stream import peers
 
 
 def everything_in(server):
-    client = redis.Redis.from_url(server.url, decode_responses=True)
+    client = redis.Redis.from_url(server.url, decode_responses=True, encoding_errors="replace")
     readers = {"string": client.get, "hash": client.hgetall, "set": client.smembers, "none": str}
     return str(
         [
