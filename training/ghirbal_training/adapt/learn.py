@@ -21,7 +21,8 @@ _BITS = 18
 # So many labelled posts must have an n-gram, or a word, for it to be learnt.
 _LEAST_FOR_NGRAM, _LEAST_FOR_WORD = 2, 3
 _NGRAM_VARIANCE = 3.0
-_LINE_SCALE = 0.6
+# Of a post whose label for a head is unknown. It is like the labelled ones, so it must not hold them back.
+_UNKNOWN_WEIGHT = 0.05
 # A word must explain this many posts to get a weight. One whose weight is then clear costs far less, so that a
 # new slur is not left just short of the threshold.
 _WORD_COST, _CLEAR_WORD_COST, _CLEAR_WEIGHT = 2.0, 0.3, 2.5
@@ -37,11 +38,13 @@ class Restraint(NamedTuple):
     anchor: float
     least_harmless: float
     harmless_to_abuse: float
+    # How freely the head's line may move.
+    lines: float
 
 
 # The first head sets how many posts are flagged, and labelled posts hold far more abuse than traffic does.
 # The others mostly name the harm in posts that are flagged anyway, so they may follow the labels more freely.
-_FIRST_HEAD, _OTHER_HEADS = Restraint(4.0, 2.0, 1.5), Restraint(0.3, 1.0, 1.0)
+_FIRST_HEAD, _OTHER_HEADS = Restraint(4.0, 2.0, 1.5, 0), Restraint(0.3, 1.0, 1.0, 0.6)
 
 
 class Learner:
@@ -76,25 +79,26 @@ class Learner:
             if count >= _LEAST_FOR_LANGUAGE
         ]
         suspected = suspicions(self._start[rows]) * np.isin(self._languages[rows], languages)[:, None]
-        inputs = sparse.hstack(
-            [self._features.rows[rows][:, ngrams], suspected * _LINE_SCALE, self._has(words, rows)],
-            "csr",
-            float,
-        )
+        has_ngrams, has_words = self._features.rows[rows][:, ngrams], self._has(words, rows)
         ends = len(ngrams), len(ngrams) + suspected.shape[1]
 
         table = np.zeros((self._labels.shape[1], 1 << _BITS), np.float32)
         lines, amounts = np.zeros((suspected.shape[1], len(table))), np.zeros((len(words), len(table)))
         for head, labels in enumerate(self._labels[own].T):
             if not np.isnan(labels).all():
-                start = (self._start - self._boundaries)[rows, head]
-                weights = _fit_head(inputs, ends[1], start, labels, _OTHER_HEADS if head else _FIRST_HEAD)
+                start, restraint = (
+                    (self._start - self._boundaries)[rows, head],
+                    _OTHER_HEADS if head else _FIRST_HEAD,
+                )
+                parts = has_ngrams, sparse.csr_matrix(suspected * restraint.lines), has_words
+                weights = _fit_head(sparse.hstack(parts, "csr", float), ends[1], start, labels, restraint)
                 table[head, ngrams], lines[:, head], amounts[:, head] = np.split(weights, ends)
+                lines[:, head] *= restraint.lines
         amounts = (amounts * _WORD_SCALE).round(2)
         return Correction(
             self._features.model([(weights, 0.0) for weights in table]),
             {word: row.tolist() for word, row in zip(words, amounts, strict=True) if row.any()},
-            lines * _LINE_SCALE,
+            lines,
             languages,
         )
 
@@ -113,14 +117,13 @@ def _fit_head(
 ) -> np.ndarray:
     """The first `shrunk` columns have a squared penalty. The words after them have a linear one, and only add."""
     wanted, importance = expit(start), np.full(len(start), restraint.anchor)
-    wanted[: len(labels)] = np.where(np.isnan(labels), wanted[: len(labels)], labels)
-    harmless, abusive = wanted[: len(labels)] < 0.5, (wanted[: len(labels)] >= 0.5).sum()
-    own = np.where(
-        harmless,
-        max(restraint.least_harmless, restraint.harmless_to_abuse * abusive / max(harmless.sum(), 1)),
-        1,
-    )
-    importance[: len(labels)] = own / own.mean()
+    known = np.flatnonzero(~np.isnan(labels))
+    wanted[known] = labels[known]
+    harmless = labels[known] < 0.5
+    to_balance = restraint.harmless_to_abuse * (~harmless).sum() / max(harmless.sum(), 1)
+    own = np.where(harmless, max(restraint.least_harmless, to_balance), 1)
+    importance[: len(labels)] = _UNKNOWN_WEIGHT
+    importance[known] = own / own.mean()
     costs = np.full(inputs.shape[1] - shrunk, _WORD_COST * _WORD_SCALE)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
