@@ -17,11 +17,7 @@ HARMLESS = [
     ("Our Jewish friends are coming over on Saturday, can't wait", "en"),
     ("SEE YOU ALL AT THE CONCERT TONIGHT", "en"),
     ("المرأة العربية تشارك بقوة في البحث العلمي", "ar"),
-    pytest.param(
-        "جدي يركب الحمار كل صباح ليذهب إلى الحقل",
-        None,
-        marks=pytest.mark.xfail(strict=True, reason="A known weakness: real animals in Arabic go to review."),
-    ),
+    ("جدي يركب الحمار كل صباح ليذهب إلى الحقل", None),
     ("محلاها الغناية هاذي عجبتني برشا", "aeb"),
     ("ya3tik sa7a 5ouya, rabi y5alik", "ar-Latn"),
     ("merci beaucoup pour votre aide, bonne soirée", "fr"),
