@@ -18,7 +18,6 @@ from ghirbal.stream.decode import Decoder
 
 POLL_SECONDS = 1.0
 LAG_SECONDS = 5
-CATCH_UP_SECONDS, CATCH_UP_BYTES = 0.005, 2**16
 
 log = structlog.get_logger(__name__)
 
@@ -85,18 +84,7 @@ class BatchReader:
             or sum(each.record.size for each in self._buffer) >= POLL_BYTES
         )
         wanted = 0 if full else self._settings.batch_posts - len(self._buffer)
-        began = time.monotonic()
-        records = self.reader.poll(0 if self._buffer else POLL_SECONDS, wanted)
-        # kafka-python fetches ahead, so what is ready at once is only what came as the last batch began.
-        # The posts that have come since would wait for a whole batch more.
-        fetched_ahead = time.monotonic() - began < CATCH_UP_SECONDS
-        if (
-            fetched_ahead
-            and 0 < len(records) < wanted
-            and sum(each.size for each in records) < CATCH_UP_BYTES
-        ):
-            records += self.reader.poll(CATCH_UP_SECONDS, wanted - len(records))
-        return records
+        return self.reader.poll(0 if self._buffer else POLL_SECONDS, wanted)
 
     def _drop_read_ahead(self) -> None:
         self._undecoded.clear()
