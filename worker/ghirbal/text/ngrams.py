@@ -13,7 +13,8 @@ import numpy as np
 _CHUNK_TEXTS = 256
 _LONGEST = 5
 _PEAK_WORDS = 3
-_ODD = np.uint32(0x9E3779B1)
+# Arrays, because numpy would convert a scalar again at each use, and that shows on a single post.
+_FIRST_FACTOR, _SHIFT, _SECOND_FACTOR = (np.array(each, np.uint32) for each in (0x9E3779B1, 15, 0x85EBCA6B))
 _GAP = "\0" * (_LONGEST - 1)
 
 
@@ -22,9 +23,10 @@ def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
-    values = values * _ODD
-    values ^= values >> np.uint32(15)
-    return values * np.uint32(0x85EBCA6B)
+    values = values * _FIRST_FACTOR
+    values ^= values >> _SHIFT
+    values *= _SECOND_FACTOR
+    return values
 
 
 class Ngrams:
@@ -38,9 +40,9 @@ class Ngrams:
         codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
         size = len(codes) - len(_GAP)
         self._codes = codes
-        self.word_starts = np.flatnonzero(codes[:size] == ord(" "))
+        self.word_starts = (codes[:size] == ord(" ")).nonzero()[0]
         self.blank = codes[self.word_starts + 1] == 0
-        self.text_ends = np.flatnonzero(self.blank)
+        self.text_ends = self.blank.nonzero()[0]
         self.text_starts = np.concatenate([[0], self.text_ends[:-1] + 1])
 
         self.by_character = []
@@ -48,8 +50,13 @@ class Ngrams:
         for extra in range(1, _LONGEST):
             hashes = _mix(hashes + codes[extra : size + extra])
             self.by_character.append(hashes)
+
+    @cached_property
+    def by_word(self) -> list[np.ndarray]:
         words = _mix(np.add.reduceat(self.by_character[0], self.word_starts, dtype=np.uint32))
-        self.by_word = [words, _mix(_mix(words) + np.roll(words, -1))]
+        pairs = _mix(words)
+        pairs[:-1] += words[1:]
+        return [words, _mix(pairs)]
 
     def count_between(self, first: str, last: str) -> np.ndarray:
         """How many characters of each text lie in a range."""
@@ -63,8 +70,9 @@ class Ngrams:
         for rows in others:
             by_character += rows
         # Differences of a running total are several times quicker than reduceat over short runs.
-        totals = np.cumsum(by_character, axis=0, dtype=np.int32)
-        sums = np.diff(totals.take(np.append(self.word_starts[1:], 0) - 1, axis=0), axis=0, prepend=0)
+        totals = by_character.cumsum(axis=0, dtype=np.int32)
+        sums = totals.take(np.concatenate([self.word_starts[1:], [0]]) - 1, axis=0)
+        sums[1:] -= sums[:-1]
         for hashes in self.by_word:
             sums += table.take(rows_of(hashes, len(table)), axis=0)
         sums[self.blank] = 0
