@@ -5,6 +5,7 @@ A model may lack any of these parts.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -48,9 +49,12 @@ class LocalScorer:
     ) -> None:
         self.manifest = manifest = files.open_manifest(folder)
         try:
-            self._encoder = TextEncoder(folder, manifest, device, threads) if manifest.encoder else None
-            self._words = WordEngine(folder) if manifest.words else None
-            self._linear = files.read_linear(folder / files.NGRAMS) if manifest.ngrams else {}
+            # Unzipping the word vectors is half of the loading, and does not hold the interpreter's lock.
+            with ThreadPoolExecutor(1) as background:
+                words = background.submit(WordEngine, folder) if manifest.words else None
+                self._encoder = TextEncoder(folder, manifest, device, threads) if manifest.encoder else None
+                self._linear = files.read_linear(folder / files.NGRAMS) if manifest.ngrams else {}
+            self._words = words.result() if words else None
             correction = folder / files.CORRECTION
             self.correction = Correction.read(correction) if correction.exists() else None
         except GhirbalError:
