@@ -19,7 +19,7 @@ _CANDIDATES = np.unique(expit(np.linspace(-6, 7, 800)).round(4))
 _LEAST_PRIORITY_SCORE = 0.2
 # Of random posts, only this part of the stated share may be wrongly removed.
 _EVERYDAY_SHARE = 0.2
-_LEAST_REMOVE_SCORE = 0.95
+_LEAST_REMOVE_SCORE = 0.9
 
 
 def point_at(rate: float, harmless: pd.DataFrame, labels: dict[str, float], manifest: Manifest) -> CurvePoint:
