@@ -16,6 +16,7 @@ from benchmarks.baseline import Baseline
 from benchmarks.detoxify import Detoxify
 from ghirbal import Moderator, Settings
 from ghirbal.devstack.stack import Stack
+from ghirbal.models.cache import TRIAL_TEXTS
 from ghirbal.settings import Routes
 from tests.stream import peers
 
@@ -129,10 +130,12 @@ def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: i
         interfaces.one_at_a_time(lambda text: moderator.moderate([text]), everyday[:1000]),
     )
     yield "Triton", "everyday", 10_000, interfaces.python(moderator, everyday[:10_000], triton)
-    cached = Moderator(stack.settings)
+    # Too few posts for the cache to finish a trial, after which an empty one would be skipped.
+    texts = everyday[: TRIAL_TEXTS * 4 // 5]
+    yield "Triton", "everyday", len(texts), interfaces.python(moderator, texts, triton)
     for state in ("empty", "full"):
-        figures = interfaces.python(cached, everyday[:10_000], [*triton, stack.redis.process.pid])
-        yield f"Triton, cache {state}", "everyday", 10_000, figures
+        figures = interfaces.python(Moderator(stack.settings), texts, [*triton, stack.redis.process.pid])
+        yield f"Triton, cache {state}", "everyday", len(texts), figures
 
     with interfaces.running("run", env=peers.environment(settings)) as worker:
         stream, capacity = interfaces.Stream(settings, worker.pid, triton), 0.0
