@@ -21,7 +21,7 @@ BINARY = [head.name for head in HEADS if head.kind == "binary"]
 
 
 class NamedHeadScorer:
-    """Gives 0.99 to each head whose name is in the text, 0.6 to `insult` for "jibe", and 0.4 for "edgy"."""
+    """Gives 0.99 to each head whose name is in the text, and less for "jibe", "edgy" and "menace"."""
 
     def __init__(self, **changes):
         thresholds = dict.fromkeys(BINARY, Thresholds()) | {"offensive": Thresholds(remove=0.9)}
@@ -50,6 +50,7 @@ class NamedHeadScorer:
         rows[:, self.manifest.columns["category"].start] = 1
         rows[:, self.manifest.binary_columns] = [[0.99 * (head in text) for head in BINARY] for text in texts]
         rows[:, self.manifest.columns["insult"].start] += [0.6 * ("jibe" in text) for text in texts]
+        rows[:, self.manifest.columns["threat"].start] += [0.4 * text.count("menace") for text in texts]
         rows[:, 0] += [0.4 * ("edgy" in text) for text in texts]
         return Answer(rows, self.manifest)
 
@@ -108,6 +109,21 @@ def test_a_threat_goes_to_the_head_of_the_queue(moderator_with):
     )
     assert 3 >= threat.priority > hate.priority > insult.priority
     assert threat.labels.threat and threat.labels.offensive and not threat.labels.hate
+
+
+def test_a_threat_that_is_only_suspected_queues_ahead_of_sure_insults(moderator_with):
+    moderator = moderator_with("thresholds.named.all.threat.review = 0.2", {"compact": NamedHeadScorer()})
+    suspected, hate, insult = moderator.moderate(["a menace", "some hate", "an insult"])
+    assert "threat_above_review" in suspected.reasons and not suspected.labels.threat
+    assert hate.priority > suspected.priority > insult.priority
+
+
+def test_a_removal_for_an_insult_does_not_hide_a_threat_in_another_window(moderator_with):
+    text = f"an insult {'and so on ' * 40} menace menace"
+    [decision] = moderator_with(scorers={"compact": NamedHeadScorer()}).moderate([text])
+    assert (decision.action, decision.reasons[0]) == ("remove", "threat_above_review")
+    assert decision.labels.threat and decision.labels.insult and decision.scores.threat == 0.8
+    assert decision.priority > 2.5
 
 
 @pytest.mark.parametrize(

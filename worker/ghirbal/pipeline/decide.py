@@ -39,6 +39,7 @@ class ModelRules:
             key=lambda head: (self.priorities.get(head, (0, 0)), head != ROOT),
             reverse=True,
         )
+        self.graver_than_hate = self.gravest_first[: self.gravest_first.index("hate")]
         self.thresholds = {language: policy.thresholds_for(manifest, language) for language in LANGUAGES}
         self.least_threshold = {
             language: min(
@@ -74,12 +75,34 @@ class Assessment(NamedTuple):
     rules: ModelRules
 
     def priority(self) -> float:
-        ranked = [
-            round(low + (high - low) * self.scores[head], 4)
-            for head, (low, high) in self.rules.priorities.items()
-            if self.labels[head]
-        ]
-        return max(ranked, default=self.scores[ROOT])
+        """A harm that flags the post without reaching its label climbs toward that label's place."""
+        ranked = []
+        for head, (low, high) in self.rules.priorities.items():
+            score = self.scores[head]
+            if self.labels[head]:
+                ranked.append(low + (high - low) * score)
+            elif score >= self.limits[head].review:
+                label = self.rules.thresholds[self.prediction.language][head].label
+                ranked.append(max(self.scores[ROOT], low * score / label))
+        return round(max(ranked), 4) if ranked else self.scores[ROOT]
+
+    def with_gravest_harms(self, others: Sequence["Assessment"]) -> "Assessment":
+        """A removal for an insult must not hide a threat in another window, which somebody may have to act on."""
+        merged = self
+        for head in self.rules.graver_than_hate:
+            found = [
+                each for each in others if each.labels.get(head) and f"{head}_above_review" in each.reasons
+            ]
+            if found and not self.labels[head]:
+                other = max(found, key=lambda each: each.scores[head])
+                scores = {head: other.scores[head], ROOT: max(merged.scores[ROOT], other.scores[head])}
+                merged = merged._replace(
+                    reasons=list(dict.fromkeys([f"{head}_above_review", *merged.reasons])),
+                    labels=Labels(merged.labels | {head: True}),
+                    scores=Scores(merged.scores | scores),
+                    limits=merged.limits | {head: other.limits[head]},
+                )
+        return merged
 
     def severity(self) -> tuple[int, bool, list[bool], float]:
         """A post takes its most severe assessment. A translation speaks only where it asks for more."""
@@ -143,6 +166,8 @@ class Decider:
             if len(assessments) == 1
             else max(assessments, key=Assessment.severity, default=None)
         )
+        if worst and worst.action == "remove":
+            worst = worst.with_gravest_harms(assessments)
         action: Action = worst.action if worst else "allow"
         reasons = list(worst.reasons) if worst else []
         if post.unquoted is not None and action != "allow" and self._unquoted(prepared, by_window) != action:
