@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ghirbal import Settings
 from ghirbal.errors import BadRecordError
 from ghirbal.pipeline.parse import MAX_NESTING, MAX_RECORD_BYTES, parse_post, post_from_object
-from ghirbal.schema import Source
+from ghirbal.schema import MAX_FIELD_CHARS, Event, Source
 
 SETTINGS = Settings(passthrough_fields=["link", "meta.extra"])
 
@@ -119,3 +119,8 @@ def test_any_bytes_give_a_post_or_a_refusal(noise, place):
         assert orjson.dumps(parse_post(record[:place] + noise + record[place:], SETTINGS))
     except BadRecordError as refusal:
         assert refusal.cause in {"invalid_json", "missing_text"}
+
+
+def test_the_longest_id_that_a_post_may_have_can_be_deleted():
+    post = post_from_object({"id": "x" * MAX_FIELD_CHARS, "text": "hello"}, Settings())
+    assert Event(type="delete", post_id=post.id).post_id == "x" * MAX_FIELD_CHARS

@@ -16,6 +16,8 @@ from pydantic import (
 )
 
 SCHEMA_VERSION = 1
+# Ids are Kafka keys and go into every decision, which must always fit the broker.
+MAX_FIELD_CHARS = 1024
 
 Action = Literal["allow", "review", "remove"]
 Category = Literal[
@@ -183,7 +185,7 @@ class Flag(DecisionSummary):
         return self.labels.get("category") if self.labels else None
 
 
-Identifier = Annotated[str, Field(min_length=1, max_length=1000, coerce_numbers_to_str=True)]
+Identifier = Annotated[str, Field(min_length=1, max_length=MAX_FIELD_CHARS, coerce_numbers_to_str=True)]
 _EVENT_NEEDS = {
     "report": ("post_id", "text"),
     "appeal": ("post_id", "text"),

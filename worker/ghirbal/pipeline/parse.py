@@ -7,14 +7,12 @@ from typing import Any
 import orjson
 
 from ghirbal.errors import BadRecordError
-from ghirbal.schema import Post, Source
+from ghirbal.schema import MAX_FIELD_CHARS, Post, Source
 from ghirbal.settings import Settings
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 # orjson writes at most 254 levels, and a flag wraps what is passed through in a few of its own.
 MAX_NESTING = 200
-# Ids are Kafka keys and go into every decision, which must always fit the broker.
-MAX_FIELD_CHARS = 1024
 # A value can take three bytes in a record and a hundred in memory.
 MAX_VALUES = 1_000_000
 
