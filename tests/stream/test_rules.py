@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from dataclasses import replace
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -10,12 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka.record.default_records import DefaultRecordBatchBuilder
+from prometheus_client import REGISTRY
 
-from ghirbal import GhirbalError, Post, Settings
+from ghirbal import GhirbalError, Moderator, Post, Settings
 from ghirbal.broker.records import Record
 from ghirbal.devstack import KafkaServer, free_port, install
 from ghirbal.errors import BadRecordError
 from ghirbal.schema import Flag, timestamp
+from ghirbal.stream import metrics
 from ghirbal.stream.batch import Batch, ParsedRecord
 from ghirbal.stream.dead_letters import DeadLetterWatch, dead_letter, original_record
 from ghirbal.stream.decode import Decoder
@@ -161,3 +164,11 @@ def test_a_records_time_is_written_to_the_millisecond(milliseconds):
         .post.source.timestamp
     )
     assert written == timestamp(milliseconds / 1000)
+
+
+def test_a_model_failure_is_counted_when_the_post_also_has_a_listed_term():
+    [unscored] = Moderator(Settings()).moderate([""])
+    series = "ghirbal_unscored_total", {"reason": "model_failed"}
+    before = REGISTRY.get_sample_value(*series)
+    metrics.count_batch(Batch([], {}, None), [replace(unscored, reasons=["review_term", "model_failed"])])
+    assert REGISTRY.get_sample_value(*series) == before + 1

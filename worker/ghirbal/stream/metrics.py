@@ -12,6 +12,7 @@ from ghirbal.stream.batch import Batch
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 SCORES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 SCORE_SAMPLE = 16
+UNSCORED_REASONS = ("no_text", "text_too_long", "unreadable_text", "model_failed")
 # A producer sets the timestamp. One in seconds falls in 1970, and would swamp the sum of all delays.
 OLDEST_BELIEVABLE_MS = 7 * 86_400_000
 
@@ -33,7 +34,8 @@ DELAY = Histogram("ghirbal_delay_seconds", "Age of a batch's oldest record at it
 SCORE = Histogram("ghirbal_score", "A sample of scores, to show drift.", ["language", "task"], buckets=SCORES)
 
 # Prometheus sees no increase in a series that is born above zero.
-UNSCORED.labels("model_failed")
+for _reason in UNSCORED_REASONS:
+    UNSCORED.labels(_reason)
 for _action in ACTIONS:
     for _language in (*LANGUAGES, "other"):
         DECISIONS.labels(_language, _action)
@@ -44,10 +46,9 @@ def count_batch(batch: Batch, decisions: Sequence[Decision]) -> None:
         (each.language, each.action) for each in decisions
     ).items():
         DECISIONS.labels(_language_label(language), action).inc(count)
-    for reason, count in collections.Counter(
-        each.reasons[0] for each in decisions if each.scores is None
-    ).items():
-        UNSCORED.labels(reason).inc(count)
+    reasons = [reason for each in decisions if each.scores is None for reason in each.reasons]
+    for reason in UNSCORED_REASONS:
+        UNSCORED.labels(reason).inc(reasons.count(reason))
     for record in batch.records:
         if record.error:
             DEAD_LETTERS.labels(record.error.cause).inc()
