@@ -1,4 +1,4 @@
-"""Streaming moderation of Arabic, Tunisian and English posts."""
+"""Streaming moderation of Arabic, Tunisian, French and English posts."""
 
 from ghirbal.errors import GhirbalError
 from ghirbal.pipeline.moderator import Moderator

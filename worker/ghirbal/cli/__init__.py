@@ -16,7 +16,7 @@ COMMANDS = {
 }
 
 app = typer.Typer(
-    help="Moderates Arabic, Tunisian and English posts.",
+    help="Moderates Arabic, Tunisian, French and English posts.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
