@@ -11,21 +11,16 @@ import pandas as pd
 from scipy.special import expit
 
 from ghirbal import Moderator
-from ghirbal.models.format.manifest import Head, Manifest
+from ghirbal.models.format.manifest import Manifest
 from ghirbal.pipeline.policy import times_odds
 from ghirbal.schema import LANGUAGES
 from ghirbal_training.calibration.cuts import PRIORITY_ODDS, cuts_reached
 from ghirbal_training.calibration.policy_file import Changes
 
 _CUTS = np.unique(expit(np.linspace(-7, 11, 4000)).round(4))
+# No budget allows a post in which a harm that is graver than hate has this score.
 LIKELY = 0.5
 _TRIES, _NEAR_ENOUGH = 4, 0.03
-
-
-def uncut_heads(manifest: Manifest) -> list[Head]:
-    """The harms that queue ahead of hate, such as threats. No budget allows a post in which one is `LIKELY`."""
-    hate = manifest.heads[1].priority or (0, 0)
-    return [head for head in manifest.heads if head.kind == "binary" and (head.priority or (0, 0)) > hate]
 
 
 def judge(moderator: Moderator, posts: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +84,7 @@ def _reviews(cuts: np.ndarray, manifest: Manifest, grave_only: bool) -> dict[str
         for head in manifest.heads
         if head.kind == "binary"
     }
-    return reviews | {head.name: np.minimum(reviews[head.name], LIKELY) for head in uncut_heads(manifest)}
+    return reviews | {head: np.minimum(reviews[head], LIKELY) for head in manifest.graver_than_hate}
 
 
 def _changes_at(cut: float, manifests: list[Manifest], grave_only: bool) -> Changes:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ghirbal import GhirbalError, Moderator
 from ghirbal.schema import LANGUAGES
-from ghirbal_training.calibration.budget import LIKELY, fit_budget, is_forced, judge, per_1000, uncut_heads
+from ghirbal_training.calibration.budget import LIKELY, fit_budget, is_forced, judge, per_1000
 from ghirbal_training.calibration.figures import NO_AUDIT, abuse_of, figures_of
 from ghirbal_training.calibration.policy_file import Changes, with_changes
 from ghirbal_training.calibration.thresholds import (
@@ -218,7 +218,7 @@ def _costs(posts: pd.DataFrame, budget: float, moderator: Moderator) -> list[str
 
     scores = pd.DataFrame([decision.scores or {} for decision in posts.decision], posts.index)
     hateful = posts.decision.map(lambda decision: bool(decision.labels and decision.labels.hate))
-    for name in dict.fromkeys(head.name for each in moderator.manifests for head in uncut_heads(each)):
+    for name in dict.fromkeys(head for each in moderator.manifests for head in each.graver_than_hate):
         cost = per_1000(reviewed & (scores[name] >= LIKELY), posts) if name in scores else 0
         notes.append(f"A likely {name} is never cut. Such posts take {cost:.1f} of the reviews.")
     if (forced := is_forced(posts)).any():

@@ -39,7 +39,7 @@ class ModelRules:
             key=lambda head: (self.priorities.get(head, (0, 0)), head != ROOT),
             reverse=True,
         )
-        self.graver_than_hate = self.gravest_first[: self.gravest_first.index("hate")]
+        self.graver_than_hate = manifest.graver_than_hate
         self.thresholds = {language: policy.thresholds_for(manifest, language) for language in LANGUAGES}
         self.least_threshold = {
             language: min(

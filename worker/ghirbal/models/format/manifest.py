@@ -144,6 +144,13 @@ class Manifest(Part):
         return f"{self.name}@{self.fingerprint[:6]}"
 
     @property
+    def graver_than_hate(self) -> list[str]:
+        """The harms that queue ahead of hate, such as threats, gravest first."""
+        places = {head.name: head.priority or (0, 0) for head in self.heads if head.kind == "binary"}
+        graver = [name for name, place in places.items() if place > places["hate"]]
+        return sorted(graver, key=lambda name: places[name], reverse=True)
+
+    @property
     def binary_heads(self) -> list[str]:
         return [head.name for head in self.heads if head.kind == "binary"]
 
