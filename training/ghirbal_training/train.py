@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from ghirbal_training.fit.ngrams import fit_ngrams
 from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.fit.search import search
 from ghirbal_training.fit.words import WordExamples, fit_word_network, project_lexicon
-from ghirbal_training.recipe import Recipe, Targets, Vectors
+from ghirbal_training.recipe import Recipe, Targets
 from ghirbal_training.scoring import texts_for
 
 # Changing these leaves the encoder's checkpoints usable, and so does a change to posts that it is not trained on.
@@ -69,16 +70,20 @@ def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -
         trained_on=posts.credits + _borrowed_credits(recipe),
     )
     record = {"recipe": recipe.model_dump(mode="json", exclude_defaults=True)}
-    if recipe.encoder:
-        max_tokens, studied = add_encoder(stage, recipe, posts, checkpoints)
-        manifest, record = manifest.model_copy(update={"max_tokens": max_tokens}), record | studied
-    ngrams = {}
-    if manifest.ngrams:
-        log.info("fitting the n-grams")
-        ngrams = fit_ngrams(posts.train, manifest.binary_heads)
-        files.write_linear(stage / files.NGRAMS, ngrams)
-    if recipe.words:
-        add_word_network(stage, recipe, posts, ngrams.get("tasks"), checkpoints)
+    # The word vectors can use only one core, so they are fitted beside the encoder. Unlike an executor,
+    # this pool is not waited for after an error or Ctrl-C.
+    with ThreadPool(1) as pool:
+        vectors = pool.apply_async(word_vectors, (recipe, posts, checkpoints)) if recipe.words else None
+        if recipe.encoder:
+            max_tokens, studied = add_encoder(stage, recipe, posts, checkpoints)
+            manifest, record = manifest.model_copy(update={"max_tokens": max_tokens}), record | studied
+        ngrams = {}
+        if manifest.ngrams:
+            log.info("fitting the n-grams")
+            ngrams = fit_ngrams(posts.train, manifest.binary_heads)
+            files.write_linear(stage / files.NGRAMS, ngrams)
+        if vectors:
+            add_word_network(stage, recipe, posts, vectors.get(), ngrams.get("tasks"), checkpoints)
     files.write_manifest(stage, manifest)
 
     log.info("calibrating")
@@ -110,10 +115,15 @@ def _supported_by(posts: Prepared, recipe: Recipe) -> Recipe:
 
 
 def add_word_network(
-    stage: Path, recipe: Recipe, posts: Prepared, ngrams: LinearModel | None, checkpoints: Path
+    stage: Path,
+    recipe: Recipe,
+    posts: Prepared,
+    vectors: WordVectors,
+    ngrams: LinearModel | None,
+    checkpoints: Path,
 ) -> None:
     assert recipe.words
-    vectors, lexicon = word_vectors(recipe, recipe.words.vectors, posts, checkpoints), project_lexicon()
+    lexicon = project_lexicon()
     labelled, dev = (WordExamples(rows, vectors, lexicon, recipe) for rows in (posts.train, posts.dev))
     settings = recipe.model_dump_json(include={"words", "tasks", "heads", "seed", "max_steps", "ngrams"})
     table = hashlib.sha256(vectors.vectors.tobytes()).hexdigest()
@@ -156,11 +166,13 @@ def _borrowed_credits(recipe: Recipe) -> tuple[Corpus, ...]:
     return tuple(each.model_copy(update={"name": f"{each.name}, in the word vectors"}) for each in corpora)
 
 
-def word_vectors(recipe: Recipe, shape: Vectors, posts: Prepared, checkpoints: Path) -> WordVectors:
+def word_vectors(recipe: Recipe, posts: Prepared, checkpoints: Path) -> WordVectors:
+    assert recipe.words
     if _borrows_vectors(recipe):
         return files.read_words(files.BUNDLED / "compact" / files.WORDS)[0].with_learnt(None)
     from ghirbal_training.fit.vectors import fit_vectors
 
+    shape = recipe.words.vectors
     real = pd.concat([posts.unlabelled, posts.train[posts.train.kind != "made"]])
     texts = real.sort_values("text").drop_duplicates("key").text.sample(frac=1, random_state=recipe.seed)
     path = checkpoints / f"vectors-{_digest(shape.model_dump_json(), str(recipe.seed), texts)}.npz"
