@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 import redis
 from prometheus_client import REGISTRY
-from structlog.testing import capture_logs
 
 from ghirbal import GhirbalError, Settings
 from ghirbal.devstack import RedisServer, free_port
@@ -97,13 +96,12 @@ def test_with_redis_down_scoring_goes_on_and_caching_resumes_when_it_is_back(
     assert (score(), score()) == (texts, [])
 
 
-def test_a_hung_redis_is_waited_for_once_and_not_on_every_batch(server, worker, texts, monkeypatch):
+def test_a_hung_redis_is_waited_for_once_and_not_on_every_batch(server, worker, texts, monkeypatch, caplog):
     monkeypatch.setattr(cache, "REST_SECONDS", 3600)
     score, skipped = worker(server.url, cache_timeout_seconds=0.2), lookups("unavailable")
     server.process.send_signal(signal.SIGSTOP)
-    with capture_logs() as logs:
-        assert [score() for _ in range(4)] == [texts] * 4
-    assert [line["cause"] for line in logs] == ["TimeoutError"]
+    assert [score() for _ in range(4)] == [texts] * 4
+    assert [record.msg["cause"] for record in caplog.records] == ["TimeoutError"]
     assert lookups("unavailable") - skipped == 12
 
 
@@ -112,17 +110,16 @@ def test_a_full_redis_does_not_stop_scoring(server, worker, texts):
     assert worker(server.url)() == texts
 
 
-def test_tls_and_a_password_work_and_a_wrong_one_is_not_logged(tmp_path, certificate, worker, texts):
+def test_tls_and_a_password_work_and_a_wrong_one_is_not_logged(tmp_path, certificate, worker, texts, caplog):
     (cert, key), port = map(str, certificate), free_port()
     flags = ["--tls-port", str(port), "--tls-cert-file", cert, "--tls-key-file", key]
     with RedisServer(tmp_path, [*flags, "--tls-auth-clients", "no", "--requirepass", "open@sesame"]):
         score = worker(f"rediss://:open%40sesame@127.0.0.1:{port}?ssl_ca_certs={cert}")
         assert (score(), score()) == (texts, [])
-        with capture_logs() as logs:
-            assert worker(f"rediss://:not-sesame@127.0.0.1:{port}?ssl_ca_certs={cert}")() == texts
-            assert worker(f"rediss://:open%40sesame@127.0.0.1:{port}")() == texts
-    assert [line["cause"] for line in logs] == ["AuthenticationError", "ConnectionError"]
-    assert "sesame" not in str(logs)
+        assert worker(f"rediss://:not-sesame@127.0.0.1:{port}?ssl_ca_certs={cert}")() == texts
+        assert worker(f"rediss://:open%40sesame@127.0.0.1:{port}")() == texts
+    assert [record.msg["cause"] for record in caplog.records] == ["AuthenticationError", "ConnectionError"]
+    assert "sesame" not in caplog.text
 
 
 @pytest.mark.parametrize(

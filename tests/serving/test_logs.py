@@ -4,8 +4,8 @@ import sys
 import orjson
 
 PROGRAM = """
-import logging, structlog
-from ghirbal.logs import configure_logging
+import logging
+from ghirbal.logs import configure_logging, get_logger
 
 logging.getLogger("kafka").setLevel("DEBUG")
 configure_logging("debug")
@@ -16,7 +16,7 @@ for node in range(1, 1000):
 try:
     len(text) / 0
 except ZeroDivisionError:
-    structlog.get_logger("ghirbal.stream").exception("batch_failed", posts=3)
+    get_logger("ghirbal.stream").exception("batch_failed", posts=3)
 """
 
 
@@ -28,3 +28,11 @@ def test_logs_are_json_on_standard_error_without_repeats_and_debug_level_leaks_n
     assert "ZeroDivisionError" in own["exception"]
     assert done.stdout == b""
     assert b"secret" not in done.stderr
+
+
+def test_check_starts_without_the_libraries_that_it_does_not_use():
+    command = [sys.executable, "-X", "importtime", "-m", "ghirbal", "check", "good morning"]
+    done = subprocess.run(command, capture_output=True, check=True, text=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "onnxruntime" in imported
+    assert not imported & {"structlog", "rich", "kafka", "redis", "pandas", "torch"}

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import structlog
 import torch
 
+from ghirbal.logs import get_logger
 from ghirbal.models.format import folder as files
 from ghirbal.models.format.manifest import Aspect, Corpus, Manifest
 from ghirbal.schema import LANGUAGES
@@ -40,7 +40,7 @@ _NOT_THE_ENCODERS = {
 }
 _LEAST_ENCODER_POSTS = 20
 
-log = structlog.get_logger()
+log = get_logger(__name__)
 
 
 def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -> Manifest:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import structlog
 
+from ghirbal.logs import get_logger
 from ghirbal.models.format import folder as files
 from ghirbal.models.format.manifest import ROOT, Manifest
 from ghirbal.models.local import LocalScorer
@@ -31,7 +31,7 @@ from ghirbal_training.scoring import moderate_posts, moderator_for, score_posts,
 
 _PADDED_SHARE = 0.1
 
-log = structlog.get_logger()
+log = get_logger(__name__)
 
 
 def set_defaults(

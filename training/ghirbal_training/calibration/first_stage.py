@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import structlog
 from scipy.special import logit
 
+from ghirbal.logs import get_logger
 from ghirbal.models.format import folder as files
 from ghirbal.models.format.manifest import Sieve
 from ghirbal.models.local import LocalScorer
@@ -17,6 +17,8 @@ from ghirbal_training.scoring import score_posts
 OFFENCE_LOST, _HATE_LOST = 0.015, 0.01
 # A language with fewer such posts cannot show so small a loss, and shares the limits of all.
 _THIN = 200
+
+log = get_logger(__name__)
 
 
 def set_sieve(folder: Path, dev: pd.DataFrame, whole: pd.DataFrame) -> None:
@@ -44,7 +46,5 @@ def set_sieve(folder: Path, dev: pd.DataFrame, whole: pd.DataFrame) -> None:
         sieves[language] = Sieve(any_head=any_head, hate=hate)
         everyday = first[(first.language == language) & first.kind.isin(EVERYDAY)]
         sent_on = (logit(everyday.p_offensive) >= any_head) | (logit(everyday.p_hate) >= hate)
-        structlog.get_logger().info(
-            "sieve", language=language, sent_to_encoder=round(float(sent_on.mean()), 2)
-        )
+        log.info("sieve", language=language, sent_to_encoder=round(float(sent_on.mean()), 2))
     files.update_manifest(folder, sieve=sieves)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import structlog
 
 from ghirbal.errors import GhirbalError
+from ghirbal.logs import get_logger
 from ghirbal.models.format.manifest import Corpus
 from ghirbal.text.normalise import normalise
 from ghirbal.text.rewriting import WORD
@@ -21,7 +21,7 @@ from ghirbal_training.linear import Features, linear_scores
 from ghirbal_training.recipe import Recipe
 from ghirbal_training.tasks import labels_of
 
-log = structlog.get_logger()
+log = get_logger(__name__)
 
 
 class Prepared(NamedTuple):

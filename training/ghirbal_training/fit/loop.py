@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import structlog
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ghirbal.logs import get_logger
 from ghirbal_training.hub import DEVICE
 from ghirbal_training.metrics import macro_f1
 from ghirbal_training.recipe import Recipe
@@ -27,7 +27,7 @@ _SAVE_SECONDS = 120
 _LOG_SECONDS = 30
 _BATCHES_SORTED_TOGETHER = 50
 
-log = structlog.get_logger()
+log = get_logger(__name__)
 
 
 class Examples(ABC):

@@ -4,16 +4,18 @@ import itertools
 from pathlib import Path
 from typing import NamedTuple
 
-import structlog
 import torch
 from safetensors.torch import load_file
 
+from ghirbal.logs import get_logger
 from ghirbal.models.format.architecture import Architecture
 from ghirbal.models.nn.network import Network
 from ghirbal.models.nn.readout import Ensemble
 from ghirbal_training.fit.encoder import optimisers_for
 from ghirbal_training.fit.loop import ALL_TASKS, Examples, checkpoint, fit
 from ghirbal_training.recipe import Recipe
+
+log = get_logger(__name__)
 
 
 class Candidate(NamedTuple):
@@ -32,7 +34,7 @@ def search(
     candidates: dict[str, list[Candidate]] = {task: [] for task in (*recipe.task_weights, ALL_TASKS)}
 
     def run(name: str, variant: Recipe, start: Path | None = None) -> None:
-        structlog.get_logger().info("starting", run=name, posts=len(train))
+        log.info("starting", run=name, posts=len(train))
         torch.manual_seed(recipe.seed)
         network = Network(shape)
         network.encoder.load_state_dict(encoder)

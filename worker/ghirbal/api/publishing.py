@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 
-import structlog
 from starlette.requests import Request
 
 from ghirbal.api.pool import Pool
@@ -12,9 +11,10 @@ from ghirbal.broker.errors import TooLargeError
 from ghirbal.broker.records import Record
 from ghirbal.broker.shared import SharedWriter
 from ghirbal.errors import GhirbalError
+from ghirbal.logs import get_logger
 from ghirbal.settings import Settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 # The threads mostly wait for Kafka. While it is away, the requests that wait leave connections for the rest.
 _THREADS = 16
 _MAX_REQUESTS = 128

@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from ghirbal.cli.check import printable
 from ghirbal.cli.extras import needs_extra
@@ -27,6 +25,9 @@ def adapt(
     config: ConfigOption = None,
 ) -> None:
     """Adapts a model to your labelled posts, and writes it only if it is better."""
+    from rich.console import Console
+    from rich.table import Table
+
     with needs_extra("evaluate"):
         from ghirbal.models.local import LocalScorer
         from ghirbal_training.adapt.adapt import adapt

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import ValidationError
-from rich.console import Console
-from rich.table import Table
 
 from ghirbal.cli.compare import TimeOption, readable_posts, report_unread
 from ghirbal.cli.extras import needs_extra
@@ -108,11 +106,14 @@ def calibrate(
 
     result = calibrate(trial, policy_text(settings.policy), target, labelled=labelled, traffic=traffic)
     out.write_text(result.policy, encoding="utf-8")
-    Console().print(_table(result.rows, confidence))
+    _print_table(result.rows, confidence)
     typer.echo("\n".join([*result.notes, f"Wrote {out}"]))
 
 
-def _table(rows: "pd.DataFrame", confidence: float) -> Table:
+def _print_table(rows: "pd.DataFrame", confidence: float) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     columns = {name: column for name, column in _COLUMNS.items() if name in rows}
     bounded = {"hate", "offence"} & set(columns)
     table = Table(
@@ -128,4 +129,4 @@ def _table(rows: "pd.DataFrame", confidence: float) -> Table:
             for name, (_, form) in columns.items()
         ]
         table.add_row(str(language), *cells)
-    return table
+    Console().print(table)

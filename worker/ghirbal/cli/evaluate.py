@@ -3,9 +3,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from ghirbal.cli.check import printable
 from ghirbal.cli.extras import needs_extra
@@ -32,6 +29,10 @@ def evaluate(
     policy: PolicyOption = None,
 ) -> None:
     """Measures decisions against labelled posts."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     with needs_extra("evaluate"):
         from ghirbal_training.data.corpora import held_out
         from ghirbal_training.evaluation.evaluate import evaluate

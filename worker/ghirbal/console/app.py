@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
-import structlog
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI, Request, Response
@@ -27,10 +26,11 @@ from ghirbal.console.render import render, say
 from ghirbal.console.sign_in import Passwords, sign_in_routes
 from ghirbal.console.verdicts import Verdicts
 from ghirbal.errors import GhirbalError, ModelUnavailableError
+from ghirbal.logs import get_logger
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.settings import Settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 # More than all the API's pools may hold together, and well under the usual limit of 1,024 open files.
 MAX_CONNECTIONS = 800
 MAX_MODEL_THREADS = 4

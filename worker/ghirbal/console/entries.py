@@ -7,16 +7,16 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import orjson
-import structlog
 from pydantic import TypeAdapter
 
 from ghirbal.console.events import TimedEvent
 from ghirbal.console.records import Item, Review, Summary, Verdict, digest, harms
+from ghirbal.logs import get_logger
 from ghirbal.pipeline.prepare import normalise_post
 from ghirbal.schema import DecisionSummary, Post, Source
 from ghirbal.settings import Settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 Entry = dict[str, Any]
 # A plain DecisionSummary is a record of `decisions`, and a TimedEvent a deletion.
 Input = Item | Review | DecisionSummary | TimedEvent

@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-import structlog
 from redis import OutOfMemoryError, RedisError
 
 from ghirbal.broker.admin import Admin
@@ -24,11 +23,12 @@ from ghirbal.console.problem import Problem
 from ghirbal.console.queue import BATCH, Progress, Queue
 from ghirbal.console.records import Item, Review, validated
 from ghirbal.console.verdicts import Verdicts
+from ghirbal.logs import get_logger
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import DecisionSummary
 from ghirbal.settings import Settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 RETRY_SECONDS = 1
 SURVEY_SECONDS = 5
 RECENT_DECISIONS = 20_000

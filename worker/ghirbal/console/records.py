@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, Self, TypeVar, get_args
 
 import orjson
-import structlog
 from pydantic import BaseModel, ValidationError
 
 from ghirbal.broker.records import Record
 from ghirbal.errors import describe_invalid
+from ghirbal.logs import get_logger
 from ghirbal.models.format.manifest import ROOT
 from ghirbal.schema import CATEGORIES, Action, Category, DecisionSummary, Flag, Labels, Time
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 Model = TypeVar("Model", bound=BaseModel)
 Label = Literal["harmless", "offensive"] | Category
 CardEvent = Literal["report", "appeal"]

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-import structlog
 from redis import RedisError
 
 from ghirbal.broker.errors import BrokerError
@@ -17,10 +16,11 @@ from ghirbal.console.cards import Claim
 from ghirbal.console.problem import Problem
 from ghirbal.console.queue import Queue
 from ghirbal.console.records import Review, Summary, Verdict
+from ghirbal.logs import get_logger
 from ghirbal.schema import Labels
 from ghirbal.settings import Settings
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class Verdicts:

@@ -1,7 +1,6 @@
 """Scores shared between workers through Redis, so that a copy-paste raid is scored once."""
 
 import hashlib
-import logging
 import time
 import zlib
 from collections.abc import Sequence
@@ -10,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import redis
-import structlog
 from prometheus_client import Counter
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ghirbal.errors import GhirbalError
+from ghirbal.logs import get_logger
 from ghirbal.models.format.manifest import Manifest
 from ghirbal.models.scorer import Answer, Scorer
 from ghirbal.settings.models import ModelServerSettings
@@ -30,8 +29,7 @@ STORE = "for i, key in ipairs(KEYS) do redis.call('SET', key, ARGV[i + 1], 'EX',
 
 LOOKUPS = Counter("ghirbal_cache_lookups_total", "Texts looked up in the score cache.", ["result"])
 
-# Left unconfigured, as by a program that imports Ghirbal, structlog would write to standard output.
-log = structlog.wrap_logger(logging.getLogger(__name__))
+log = get_logger(__name__)
 
 
 @dataclass

@@ -5,12 +5,11 @@ from bisect import bisect_right
 from collections import deque
 from itertools import accumulate
 
-import structlog
-
 from ghirbal.broker.errors import BrokerError
 from ghirbal.broker.group import GroupReader
 from ghirbal.broker.reader import POLL_BYTES, Membership
 from ghirbal.broker.records import Partition, Positions, Record, positions_after
+from ghirbal.logs import get_logger
 from ghirbal.settings import Settings
 from ghirbal.stream import metrics
 from ghirbal.stream.batch import Batch, ParsedRecord
@@ -19,7 +18,7 @@ from ghirbal.stream.decode import Decoder
 POLL_SECONDS = 1.0
 LAG_SECONDS = 5
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class BatchReader:

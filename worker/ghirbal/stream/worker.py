@@ -5,10 +5,9 @@ from collections.abc import Callable
 from contextlib import closing
 from uuid import uuid4
 
-import structlog
-
 from ghirbal.broker.errors import BrokerError, RefusedError
 from ghirbal.errors import ModelUnavailableError, RegistryUnavailableError
+from ghirbal.logs import get_logger
 from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import Decision
 from ghirbal.settings import Settings
@@ -25,7 +24,7 @@ FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 5.0
 MODEL_CHECK_SECONDS = 15
 
-log = structlog.get_logger(__name__)
+log = get_logger(__name__)
 
 
 class Worker:
