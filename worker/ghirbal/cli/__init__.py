@@ -1,5 +1,7 @@
 """The `ghirbal` command. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -29,6 +31,9 @@ for panel, names in COMMANDS.items():
 
 
 def main() -> None:
+    # The imported modules stay until the end, and then the process goes whole: neither is worth collecting.
+    gc.freeze()
+    atexit.register(gc.freeze)
     configure_logging()
     try:
         app()

@@ -24,7 +24,8 @@ class Lexicon:
         for term, strength in sorted(strengths.items(), key=lambda entry: entry[1]):
             words = split_words(term)
             if len(words) == 1:
-                self._codes.update(dict.fromkeys(_forms(term), strength))
+                for form in _forms(term):
+                    self._codes[form] = strength
             else:
                 self._phrases[tuple(words)] = strength
                 self._phrase_lengths[words[0]].add(len(words))
