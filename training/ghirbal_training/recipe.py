@@ -113,6 +113,16 @@ class Words(Part):
     student_epochs: PositiveFloat = 1
 
 
+class Narrow(Part):
+    """The trained encoder keeps `inner_width` feed-forward units a layer, and learns to answer as it did."""
+
+    inner_width: PositiveInt = 256
+    epochs: PositiveFloat = 2
+    rate: PositiveFloat = 2e-4
+    # How many unlabelled posts it reads beside the training posts.
+    unlabelled: int = Field(30_000, ge=0)
+
+
 class Recipe(Part):
     words: Words | None = None
     encoder: str | None = None
@@ -120,6 +130,7 @@ class Recipe(Part):
     encoder_languages: tuple[Language, ...] = LANGUAGES
     layers: int | None = Field(None, ge=0)
     vocabulary: PositiveInt | None = None
+    narrow: Narrow | None = None
     pooling: Pooling = "first"
     head: ClassifierKind = "mlp"
     tasks: dict[str, PositiveFloat] = {"offensive": 1.0, "hate": 1.0, "category": 1.0}
@@ -155,7 +166,7 @@ class Recipe(Part):
     gpu_weights: bool = True
     ngrams: bool = False
     sieve: bool = False
-    # Text for the word vectors, the vocabulary and the student. Its labels, if it has any, are not used.
+    # Text for the word vectors, the vocabulary, the student and `narrow`. Its labels, if it has any, are not used.
     unlabelled: dict[str, PositiveInt] = {}
     targets: dict[Language | Literal["all"], Targets] = {}
     # The papers' side measurements. Baselines turn them on too.
@@ -190,6 +201,8 @@ class Recipe(Part):
     def _can_moderate(self) -> Self:
         if not (self.words or (self.encoder and set(self.encoder_languages) == set(LANGUAGES))):
             raise ValueError("a recipe needs words, or an encoder for every language")
+        if self.narrow and self.layers == 0:
+            raise ValueError("narrow needs an encoder with layers")
         check_heads(self.declared_heads)
         known = tasks_for(self.declared_heads)
         if unknown := set(self.tasks) - set(known):

@@ -26,6 +26,7 @@ from ghirbal_training.export.folder import RANGE_SAMPLES, RECORD, publish, write
 from ghirbal_training.export.words import export_words
 from ghirbal_training.fit.distil import distil
 from ghirbal_training.fit.encoder import TokenExamples
+from ghirbal_training.fit.narrow import narrowed
 from ghirbal_training.fit.ngrams import fit_ngrams
 from ghirbal_training.fit.pretrained import load_encoder
 from ghirbal_training.fit.search import search
@@ -36,7 +37,7 @@ from ghirbal_training.scoring import texts_for
 # Changing these leaves the encoder's checkpoints usable, and so does a change to posts that it is not trained on.
 _NOT_THE_ENCODERS = {
     *("words", "ngrams", "sieve", "targets", "study", "baselines", "ensemble", "gpu_weights"),
-    *("corpora", "unlabelled", "development"),
+    *("corpora", "unlabelled", "development", "narrow"),
 }
 _LEAST_ENCODER_POSTS = 20
 
@@ -196,10 +197,12 @@ def add_encoder(
         rows[rows.language.isin(recipe.encoder_languages)]
         for rows in (posts.train, posts.dev, posts.unlabelled)
     ]
-    seen, chosen_on = (
-        rows.assign(text=rewriter.rewrite(texts_for(recipe.normalisation, rows), rows.language.tolist()))
-        for rows in own[:2]
-    )
+
+    def rewritten(rows: pd.DataFrame) -> pd.DataFrame:
+        texts = texts_for(recipe.normalisation, rows)
+        return rows.assign(text=rewriter.rewrite(texts, rows.language.tolist()))
+
+    seen, chosen_on = map(rewritten, own[:2])
     shape, tokenizer, encoder = load_encoder(recipe, [*seen.text, *own[2].text])
 
     settings = recipe.model_dump_json(exclude=_NOT_THE_ENCODERS, exclude_defaults=True)
@@ -207,6 +210,13 @@ def add_encoder(
     log.info("training the encoder", checkpoints=str(work))
     dev = TokenExamples(chosen_on[chosen_on.kind != "ordinary"], tokenizer, recipe)
     model = search(shape, encoder, TokenExamples(seen, tokenizer, recipe), dev, recipe, work)
+    if recipe.narrow:
+        unseen = own[2][~own[2].key.isin(seen.key)].drop_duplicates("key")
+        unseen = unseen.sample(min(len(unseen), recipe.narrow.unlabelled), random_state=recipe.seed)
+        lessons = pd.concat([seen, rewritten(unseen)], ignore_index=True)
+        work /= f"narrow-{_digest(recipe.narrow.model_dump_json(), str(recipe.ensemble), lessons.text)}"
+        log.info("narrowing the encoder", checkpoints=str(work))
+        model = narrowed(model, TokenExamples(lessons, tokenizer, recipe), dev, recipe, work)
     write_encoder(stage, model, tokenizer, seen)
     if recipe.gpu_weights:
         model.save(stage / files.WEIGHTS)

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -74,11 +75,15 @@ def fit(
     dev: Examples,
     recipe: Recipe,
     folder: Path,
+    *,
+    loss: Callable[[np.ndarray], Tensor] | None = None,
 ) -> Progress:
     """Trains at the recipe's first batch size, from wherever an earlier run in `folder` stopped.
 
-    The network is on DEVICE, and each group of parameters has its `peak` rate.
+    The network is on DEVICE, and each group of parameters has its `peak` rate. `loss` takes a batch's rows,
+    and replaces the loss on their labels.
     """
+    loss = loss or partial(_label_loss, network, train, recipe)
     progress = _resume(network, optimisers, folder)
     per_epoch = math.ceil(len(train) / recipe.batch_size[0])
     steps = min(math.ceil(per_epoch * recipe.epochs), recipe.max_steps or 2**62)
@@ -89,7 +94,8 @@ def fit(
         torch.manual_seed(recipe.seed * 1_000_003 + step)
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = group["peak"] * min(step / warm_up, (steps + 1 - step) / (steps + 1 - warm_up))
-        losses.append(_learn(network, optimisers, train, rows, recipe))
+        network.train()
+        losses.append(_learn(optimisers, loss(rows)))
         progress.step = step
         checking = step == steps or step % math.ceil(per_epoch / recipe.checks_per_epoch) == 0
         if checking:
@@ -146,14 +152,7 @@ def _steps(
         )
 
 
-def _learn(
-    network: nn.Module,
-    optimisers: list[torch.optim.Optimizer],
-    train: Examples,
-    rows: np.ndarray,
-    recipe: Recipe,
-) -> float:
-    network.train()
+def _label_loss(network: nn.Module, train: Examples, recipe: Recipe, rows: np.ndarray) -> Tensor:
     with _half_precision():
         answers = network(*train.inputs(rows, recipe.token_dropout))
     weights = torch.from_numpy(train.weights[rows]).to(DEVICE)
@@ -168,6 +167,10 @@ def _learn(
         else:
             losses = functional.cross_entropy(logits, wanted.nan_to_num(), reduction="none")
         loss = loss + task_weight * (losses * weights * ~wanted[:, 0].isnan()).mean()
+    return loss
+
+
+def _learn(optimisers: list[torch.optim.Optimizer], loss: Tensor) -> float:
     loss.backward()
     torch.nn.utils.clip_grad_norm_(
         [weights for group in optimisers[0].param_groups for weights in group["params"]], 1.0

@@ -33,6 +33,8 @@ class Architecture(Part):
     layers: int
     attention_heads: int
     inner_width: int
+    # Where the last layer's differs from the others'.
+    last_inner_width: int | None = None
     epsilon: float
     pooling: Pooling
     head_kind: ClassifierKind

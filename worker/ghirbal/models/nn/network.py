@@ -9,14 +9,15 @@ from ghirbal.models.nn.classifiers import POOLED_KINDS, Classifier
 
 
 class Layer(nn.Module):
-    def __init__(self, shape: Architecture) -> None:
+    def __init__(self, shape: Architecture, last: bool) -> None:
         super().__init__()
+        inner_width = (last and shape.last_inner_width) or shape.inner_width
         self.heads, self.head_width = shape.attention_heads, shape.width // shape.attention_heads
         self.query, self.key, self.value, self.attention_output = (
             nn.Linear(shape.width, shape.width) for _ in range(4)
         )
-        self.intermediate = nn.Linear(shape.width, shape.inner_width)
-        self.output = nn.Linear(shape.inner_width, shape.width)
+        self.intermediate = nn.Linear(shape.width, inner_width)
+        self.output = nn.Linear(inner_width, shape.width)
         self.attention_norm, self.output_norm = (nn.LayerNorm(shape.width, shape.epsilon) for _ in range(2))
 
     def forward(self, queries: Tensor, tokens: Tensor, mask: Tensor | None) -> Tensor:
@@ -46,7 +47,7 @@ class Encoder(nn.Module):
         self.words = nn.Embedding(shape.vocabulary, shape.width, sparse=True)
         self.positions = nn.Parameter(torch.zeros(shape.positions, shape.width))
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.layers = nn.ModuleList(Layer(shape, at == shape.layers - 1) for at in range(shape.layers))
         self.pooling = shape.pooling if shape.head_kind in POOLED_KINDS else None
 
     def forward(self, ids: Tensor, mask: Tensor | None) -> Tensor:
