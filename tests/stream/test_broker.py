@@ -5,6 +5,7 @@ from contextlib import closing
 
 from hypothesis import given
 from hypothesis import strategies as st
+from kafka.errors import NodeNotReadyError
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
@@ -49,6 +50,19 @@ def test_records_are_stored_with_the_compression_that_is_set(stream_settings, ka
     assert [it.value() for it in read(stream_settings, topic)] == [it.encode() * 1000 for it in CODECS]
     stored = b"".join(log.read_bytes() for log in kafka.folder.glob(f"data/{topic}-*/*.log"))
     assert [batch.compression_type for batch in MemoryRecords(stored)] == [0, 1, 2, 3, 4]
+
+
+def test_a_question_waits_for_a_client_that_has_yet_to_reconnect(settings, monkeypatch):
+    with closing(Admin(settings)) as admin:
+        describe, refusals = admin._client.describe_topics, [NodeNotReadyError()]
+
+        def not_ready_at_first(topics):
+            if refusals:
+                raise refusals.pop()
+            return describe(topics)
+
+        monkeypatch.setattr(admin._client, "describe_topics", not_ready_at_first)
+        assert list(admin.topic_ids([settings.posts_topic])) == [settings.posts_topic]
 
 
 def test_when_a_log_is_cut_short_the_records_that_take_its_offsets_are_read(tmp_path):

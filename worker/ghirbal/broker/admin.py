@@ -13,6 +13,8 @@ from ghirbal.settings.stream import StreamSettings
 
 DAY_MS = 86_400_000
 _TRIES, _PAUSE_SECONDS = 4, 0.5
+# The pauses of one question outlast the client's longest wait before it reconnects.
+_NOT_READY_SECONDS = 1
 
 
 class Admin:
@@ -87,10 +89,12 @@ class Admin:
         self._client.close()
 
     def _ask(self, question: str, *arguments: object, **options: object) -> Any:
-        """The broker that is chosen may have just died, or just joined."""
+        """The broker that is chosen may have just died, just joined, or just come back."""
         for _ in range(_TRIES - 1):
             try:
                 return getattr(self._client, question)(*arguments, **options)
+            except errors.NodeNotReadyError:
+                time.sleep(_NOT_READY_SECONDS)
             except errors.KafkaConnectionError:
                 continue
             except errors.UnknownBrokerIdError:
