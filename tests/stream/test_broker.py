@@ -52,8 +52,8 @@ def test_records_are_stored_with_the_compression_that_is_set(stream_settings, ka
     assert [batch.compression_type for batch in MemoryRecords(stored)] == [0, 1, 2, 3, 4]
 
 
-def test_a_question_waits_for_a_client_that_has_yet_to_reconnect(settings, monkeypatch):
-    with closing(Admin(settings)) as admin:
+def test_a_question_waits_for_a_client_that_has_yet_to_reconnect(stream_settings, monkeypatch):
+    with closing(Admin(stream_settings)) as admin:
         describe, refusals = admin._client.describe_topics, [NodeNotReadyError()]
 
         def not_ready_at_first(topics):
@@ -62,7 +62,7 @@ def test_a_question_waits_for_a_client_that_has_yet_to_reconnect(settings, monke
             return describe(topics)
 
         monkeypatch.setattr(admin._client, "describe_topics", not_ready_at_first)
-        assert list(admin.topic_ids([settings.posts_topic])) == [settings.posts_topic]
+        assert list(admin.topic_ids([stream_settings.posts_topic])) == [stream_settings.posts_topic]
 
 
 def test_when_a_log_is_cut_short_the_records_that_take_its_offsets_are_read(tmp_path):
