@@ -5,10 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
-import numpy as np
 import pycld2
 
-from ghirbal.schema import LANGUAGES, Language
+from ghirbal.schema import Language
 from ghirbal.text.ngrams import LinearModel, Ngrams, chunks
 
 # The identifier's columns: Tunisian against other Arabic, then each Latin-script language against the rest.
@@ -46,14 +45,16 @@ def _identify(model: LinearModel, texts: Sequence[str], least_odds: float) -> li
     ngrams = Ngrams(texts)
     odds = model.whole(ngrams)
     arabic, latin = ngrams.count_between("\u0621", "\u064a"), ngrams.count_between("a", "z")
-    tunisian, unknown = LANGUAGES.index(COLUMNS[0]), LANGUAGES.index("und")
-    likeliest = np.array([LANGUAGES.index(language) for language in COLUMNS[1:]])[odds[:, 1:].argmax(1)]
-    chosen = np.where(
-        arabic > latin * 0.8,
-        np.where(odds[:, 0] > 0, tunisian, LANGUAGES.index("ar")),
-        np.where((latin > 0) & (odds[:, 1:].max(1) > least_odds), likeliest, unknown),
-    )
-    return [LANGUAGES[index] for index in chosen.tolist()]
+    languages: list[Language] = []
+    for (tunisian, *others), in_arabic, in_latin in zip(
+        odds.tolist(), arabic.tolist(), latin.tolist(), strict=True
+    ):
+        if in_arabic > in_latin * 0.8:
+            languages.append(COLUMNS[0] if tunisian > 0 else "ar")
+        else:
+            best = max(others)
+            languages.append(COLUMNS[1 + others.index(best)] if in_latin and best > least_odds else "und")
+    return languages
 
 
 def unsupported_language(tidied: str) -> str | None:

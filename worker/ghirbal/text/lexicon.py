@@ -36,7 +36,7 @@ class Lexicon:
         """For each word, the strength of the strongest term that it is part of, or 0."""
         codes = np.fromiter(map(self._codes.get, words, repeat(0)), np.int8, len(words))
         marks = codes % _STARTS_A_PHRASE
-        for start in np.flatnonzero(codes >= _STARTS_A_PHRASE).tolist():
+        for start in (codes >= _STARTS_A_PHRASE).nonzero()[0].tolist():
             for length in self._phrase_lengths[words[start]]:
                 if strength := self._phrases.get(tuple(words[start : start + length])):
                     marks[start : start + length] = marks[start : start + length].clip(strength)

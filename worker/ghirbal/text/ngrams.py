@@ -22,8 +22,8 @@ def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
     return (texts[start : start + _CHUNK_TEXTS] for start in range(0, len(texts), _CHUNK_TEXTS))
 
 
-def _mix(values: np.ndarray) -> np.ndarray:
-    values = values * _FIRST_FACTOR
+def _mix(values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    values = np.multiply(values, _FIRST_FACTOR, out)
     values ^= values >> _SHIFT
     values *= _SECOND_FACTOR
     return values
@@ -45,18 +45,21 @@ class Ngrams:
         self.text_ends = self.blank.nonzero()[0]
         self.text_starts = np.concatenate([[0], self.text_ends[:-1] + 1])
 
-        self.by_character = []
+        # A row for each length of n-gram.
+        self.by_character = np.empty((_LONGEST - 1, size), np.uint32)
         hashes = _mix(codes[:size])
-        for extra in range(1, _LONGEST):
-            hashes = _mix(hashes + codes[extra : size + extra])
-            self.by_character.append(hashes)
+        for extra, row in enumerate(self.by_character, 1):
+            hashes = _mix(hashes + codes[extra : size + extra], row)
 
-    @cached_property
-    def by_word(self) -> list[np.ndarray]:
-        words = _mix(np.add.reduceat(self.by_character[0], self.word_starts, dtype=np.uint32))
-        pairs = _mix(words)
+    @property
+    def by_word(self) -> np.ndarray:
+        """A row for the words, and one for the pairs that they start."""
+        hashes = np.empty((2, len(self.word_starts)), np.uint32)
+        words = _mix(np.add.reduceat(self.by_character[0], self.word_starts, dtype=np.uint32), hashes[0])
+        pairs = _mix(words, hashes[1])
         pairs[:-1] += words[1:]
-        return [words, _mix(pairs)]
+        _mix(pairs, pairs)
+        return hashes
 
     def count_between(self, first: str, last: str) -> np.ndarray:
         """How many characters of each text lie in a range."""
@@ -65,16 +68,12 @@ class Ngrams:
 
     def word_sums(self, table: np.ndarray) -> np.ndarray:
         """For each word, the sum of the table's rows for the n-grams that start in it."""
-        first, *others = (table.take(rows_of(hashes, len(table)), axis=0) for hashes in self.by_character)
-        by_character = first.astype(np.int16)
-        for rows in others:
-            by_character += rows
+        by_character = summed_rows(table, rows_of(self.by_character, len(table)))
         # Differences of a running total are several times quicker than reduceat over short runs.
         totals = by_character.cumsum(axis=0, dtype=np.int32)
         sums = totals.take(np.concatenate([self.word_starts[1:], [0]]) - 1, axis=0)
         sums[1:] -= sums[:-1]
-        for hashes in self.by_word:
-            sums += table.take(rows_of(hashes, len(table)), axis=0)
+        sums += summed_rows(table, rows_of(self.by_word, len(table)))
         sums[self.blank] = 0
         return sums
 
@@ -82,6 +81,11 @@ class Ngrams:
 def rows_of(hashes: np.ndarray, size: int) -> np.ndarray:
     """The row of each hash in a table whose size is a power of two."""
     return hashes >> np.uint32(33 - size.bit_length())
+
+
+def summed_rows(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each column of `rows`, the sum of those rows of an int8 table."""
+    return np.add.reduce(table.take(rows, axis=0), dtype=np.int16)
 
 
 @dataclass(frozen=True)

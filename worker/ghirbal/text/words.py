@@ -6,7 +6,7 @@ from itertools import repeat
 
 import numpy as np
 
-from ghirbal.text.ngrams import Ngrams, rows_of
+from ghirbal.text.ngrams import Ngrams, rows_of, summed_rows
 
 # Stands after each text in a batch's list of words. Its vector is zero.
 GAP = ""
@@ -25,9 +25,9 @@ def pieces_of(words: Sequence[str], table_size: int) -> tuple[np.ndarray, np.nda
     ngrams = Ngrams([word[:MAX_WORD_CHARS] for word in words])
     starts = ngrams.word_starts[~ngrams.blank]
     lengths = ngrams.word_starts[ngrams.blank] - starts - 1
-    firsts = np.cumsum(lengths) - lengths
-    letters = np.arange(lengths.sum()) + np.repeat(starts - firsts, lengths)
-    return np.stack([rows_of(hashes[letters], table_size) for hashes in ngrams.by_character[1:]]), firsts
+    firsts = lengths.cumsum() - lengths
+    shifts = (starts - firsts).repeat(lengths)
+    return rows_of(ngrams.by_character[1:].take(np.arange(len(shifts)) + shifts, axis=1), table_size), firsts
 
 
 class WordVectors:
@@ -56,7 +56,7 @@ class WordVectors:
         """An int8 row for each word."""
         rows = np.fromiter(map(self.rank.get, words, repeat(-1)), np.int32, len(words))
         vectors = self.vectors.take(rows, axis=0)
-        if unknown := np.flatnonzero(rows < 0).tolist():
+        if unknown := (rows < 0).nonzero()[0].tolist():
             vectors[unknown] = self._from_pieces([words[at] for at in unknown])
         return vectors
 
@@ -64,16 +64,14 @@ class WordVectors:
         rows, firsts = pieces_of(words, len(self.pieces))
         sums = _sums(self.pieces, rows, firsts)
         lengths = np.sqrt(np.maximum(np.einsum("ij,ij->i", sums, sums), 1) / sums.shape[1])
-        return np.hstack(
-            [np.rint(sums * (SPREAD / lengths[:, None])), _learnt_sums(self.learnt, rows, firsts)]
-        )
+        scaled = np.rint(sums * (SPREAD / lengths[:, None]))
+        return np.concatenate([scaled, _learnt_sums(self.learnt, rows, firsts)], axis=1)
 
 
 def _sums(table: np.ndarray, rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    by_letter = table.take(rows, axis=0).sum(0, dtype=np.int16)
-    return np.add.reduceat(by_letter, firsts, dtype=np.int16).astype(np.float64)
+    return np.add.reduceat(summed_rows(table, rows), firsts, dtype=np.int16).astype(np.float64)
 
 
 def _learnt_sums(table: np.ndarray, rows: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    counts = len(rows) * np.diff(firsts, append=rows.shape[1])
+    counts = len(rows) * (np.concatenate([firsts[1:], rows.shape[1:]]) - firsts)
     return np.rint(_sums(table, rows, firsts) / np.sqrt(counts)[:, None]).clip(-127, 127).astype(np.int8)

@@ -1,6 +1,8 @@
 """Runs the word network: every word of a batch in one packed sequence, with a gap after each text."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +30,12 @@ def pack(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
 def network_inputs(vectors: np.ndarray, marks: np.ndarray, lengths: np.ndarray) -> dict[str, np.ndarray]:
     """`owners` numbers each word's text, and `inside` is 0 at the gaps."""
     inside = np.ones((len(marks), 1), np.float32)
-    inside[np.cumsum(lengths) - 1] = 0
+    inside[lengths.cumsum() - 1] = 0
     return {
         "vectors": vectors,
         "marks": marks[:, None].astype(np.float32),
         "inside": inside,
-        "owners": np.repeat(np.arange(len(lengths)), lengths)[:, None],
+        "owners": np.arange(len(lengths)).repeat(lengths)[:, None],
         "lengths": lengths[:, None].astype(np.float32),
     }
 
@@ -49,10 +51,10 @@ class WordEngine:
         """A row of logits for each text, and the strength of its strongest term of the lexicon."""
         words, lengths = pack(texts)
         vectors, marks = self.vectors.look_up(words), self.lexicon.marks(words)
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        firsts = np.unique(starts[:-1] // _BATCH_WORDS, return_index=True)[1].tolist()
+        starts = [0, *lengths.cumsum().tolist()]
+        cuts = {bisect_left(starts, place) for place in range(0, len(words), _BATCH_WORDS)}
         logits = []
-        for first, end in zip(firsts, [*firsts[1:], len(texts)], strict=True):
+        for first, end in pairwise(sorted(cuts | {len(texts)})):
             own = slice(starts[first], starts[end])
             logits.append(
                 self._session.run(None, network_inputs(vectors[own], marks[own], lengths[first:end]))[0]
