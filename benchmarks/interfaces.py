@@ -169,7 +169,8 @@ class Stream:
                 sent.append(now)
                 producer.produce(self._settings.posts_topic, peers.post(at, texts[at]))
             producer.poll(0)
-            for flag in consumer.consume(1000, 0.005):
+            # `consume` would hold a flag back until its timeout.
+            if (flag := consumer.poll(0.001)) is not None:
                 seconds.append(time.perf_counter() - sent[int(flag.key())])
         consumer.close()
         assert not peers.backlog(self._settings), "the worker did not keep up"

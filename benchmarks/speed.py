@@ -142,15 +142,15 @@ def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: i
         for mix, texts in _sizes(mixes, large):
             yield "Kafka and Triton", mix, len(texts), (figures := stream.drain(texts))
             capacity = len(texts) / figures["seconds"] if mix == "everyday" else capacity
-        time.sleep(1)
-        texts = everyday[: min(large, int(capacity * 10))]
-        yield "Kafka and Triton, half load", "everyday", len(texts), stream.at_rate(texts, capacity / 2)
+        yield _at_half_load("Kafka and Triton", stream, everyday, capacity)
 
     with interfaces.running(
         "run", env=peers.environment(settings.model_copy(update={"triton_url": None}))
     ) as worker:
         stream = interfaces.Stream(settings, worker.pid, [])
-        yield "Kafka, in-process", "everyday", 10_000, stream.drain(everyday[:10_000])
+        texts = everyday[:10_000]
+        yield "Kafka, in-process", "everyday", len(texts), (figures := stream.drain(texts))
+        yield _at_half_load("Kafka, in-process", stream, everyday, len(texts) / figures["seconds"])
         # In steps, since the worker must not be held for longer than its session lasts.
         for start in range(0, soak, 250_000):
             yield (
@@ -166,6 +166,13 @@ def _with_servers(stack: Stack, mixes: dict[str, list[str]], large: int, soak: i
         texts = everyday[:20_000]
         rate = http.in_hundreds("/v1/posts", texts)["posts/CPU-s"]
         yield "HTTP /v1/posts, 100 a time", "everyday", len(texts), {"published/CPU-s": rate}
+
+
+def _at_half_load(interface: str, stream: interfaces.Stream, everyday: list[str], capacity: float) -> Row:
+    """For twenty seconds. `capacity` is the posts a second at which a backlog was drained."""
+    time.sleep(1)
+    texts = everyday[: int(capacity * 10)]
+    return f"{interface}, half load", "everyday", len(texts), stream.at_rate(texts, capacity / 2)
 
 
 def _show(row: Row, baselines: dict[str, float]) -> None:
