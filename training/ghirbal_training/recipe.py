@@ -114,13 +114,19 @@ class Words(Part):
 
 
 class Narrow(Part):
-    """The trained encoder keeps `inner_width` feed-forward units a layer, and learns to answer as it did."""
+    """How many feed-forward units and attention heads a layer keeps, and how they learn to answer as all did."""
 
     inner_width: PositiveInt = 256
+    attention_heads: PositiveInt | None = None
     epochs: PositiveFloat = 2
+    batch_size: PositiveInt = 128
     rate: PositiveFloat = 2e-4
+    # What a post's own labels count for, beside the whole encoder's answers.
+    labels: float = Field(1, ge=0)
     # How many unlabelled posts it reads beside the training posts.
     unlabelled: int = Field(30_000, ge=0)
+    # With fewer training posts it could not learn back what it lost, so it stays whole.
+    least_posts: int = Field(50_000, ge=0)
 
 
 class Recipe(Part):
@@ -178,6 +184,12 @@ class Recipe(Part):
     def _one_or_many(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [value]
 
+    @field_validator("narrow", mode="before")
+    @classmethod
+    def _false_is_off(cls, value: Any) -> Any:
+        """TOML has no null."""
+        return None if value is False else value
+
     @property
     def declared_heads(self) -> tuple[Head, ...]:
         core = {head.name: head.model_dump() for head in CORE_HEADS}
@@ -201,8 +213,6 @@ class Recipe(Part):
     def _can_moderate(self) -> Self:
         if not (self.words or (self.encoder and set(self.encoder_languages) == set(LANGUAGES))):
             raise ValueError("a recipe needs words, or an encoder for every language")
-        if self.narrow and self.layers == 0:
-            raise ValueError("narrow needs an encoder with layers")
         check_heads(self.declared_heads)
         known = tasks_for(self.declared_heads)
         if unknown := set(self.tasks) - set(known):
@@ -218,7 +228,10 @@ def load_recipe(
     name: str, overrides: dict[str, Any] | None = None, assignments: Sequence[str] = ()
 ) -> Recipe:
     """`name` is a bundled recipe or the path of a TOML file."""
-    keys = reduce(_assign, assignments, _extended(_read(name, Path(), ()), overrides or {}))
+    keys = _extended(_read(name, Path(), ()), overrides or {})
+    if (encoder := reduce(_assign, assignments, keys).get("encoder")) != keys.get("encoder"):
+        keys = _extended(keys, {"encoder": encoder})
+    keys = reduce(_assign, assignments, keys)
     try:
         return Recipe.model_validate(keys)
     except ValidationError as error:
@@ -250,10 +263,13 @@ def _read(name: str, beside: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _extended(inherited: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
-    """Each key replaces the inherited one, but heads add up, and another encoder reads every language unless told."""
+    """Each key replaces the inherited one, but heads add up.
+
+    Another encoder reads every language, and is not narrowed, unless told.
+    """
     keys = {"targets" if key == "promise" else key: value for key, value in keys.items()}
     if isinstance(keys.get("heads"), dict):
         keys["heads"] = inherited.get("heads", {}) | keys["heads"]
     if "encoder" in keys:
-        keys.setdefault("encoder_languages", LANGUAGES)
+        keys = {"encoder_languages": LANGUAGES, "narrow": False} | keys
     return inherited | keys

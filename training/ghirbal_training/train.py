@@ -112,6 +112,12 @@ def _supported_by(posts: Prepared, recipe: Recipe) -> Recipe:
     ):
         log.warning("too few posts are in the encoder's languages, so the model will lack it")
         recipe = recipe.model_copy(update={"encoder": None})
+    if (
+        recipe.narrow
+        and posts.train.language.isin(recipe.encoder_languages).sum() < recipe.narrow.least_posts
+    ):
+        log.info("too few posts to narrow the encoder, so it stays whole")
+        recipe = recipe.model_copy(update={"narrow": None})
     return recipe
 
 
@@ -145,8 +151,7 @@ def add_word_network(
     ]
     network = networks[0]
     if recipe.words.teachers:
-        unlabelled = posts.unlabelled[~posts.unlabelled.key.isin(posts.train.key)].drop_duplicates("key")
-        everything = pd.concat([posts.train, unlabelled], ignore_index=True)
+        everything = pd.concat([posts.train, posts.untrained], ignore_index=True)
         examples = WordExamples(everything, vectors, lexicon, recipe)
         network = distil(networks, ngrams, everything, examples, dev, recipe=recipe, folder=work / "student")
     vectors = vectors.with_learnt(network.learnt())
@@ -195,7 +200,7 @@ def add_encoder(
     rewriter = Rewriter(recipe.normalisation, words)
     own = [
         rows[rows.language.isin(recipe.encoder_languages)]
-        for rows in (posts.train, posts.dev, posts.unlabelled)
+        for rows in (posts.train, posts.dev, posts.unlabelled, posts.untrained)
     ]
 
     def rewritten(rows: pd.DataFrame) -> pd.DataFrame:
@@ -210,9 +215,8 @@ def add_encoder(
     log.info("training the encoder", checkpoints=str(work))
     dev = TokenExamples(chosen_on[chosen_on.kind != "ordinary"], tokenizer, recipe)
     model = search(shape, encoder, TokenExamples(seen, tokenizer, recipe), dev, recipe, work)
-    if recipe.narrow:
-        unseen = own[2][~own[2].key.isin(seen.key)].drop_duplicates("key")
-        unseen = unseen.sample(min(len(unseen), recipe.narrow.unlabelled), random_state=recipe.seed)
+    if recipe.narrow and shape.layers > 1:
+        unseen = own[3].sample(min(len(own[3]), recipe.narrow.unlabelled), random_state=recipe.seed)
         lessons = pd.concat([seen, rewritten(unseen)], ignore_index=True)
         work /= f"narrow-{_digest(recipe.narrow.model_dump_json(), str(recipe.ensemble), lessons.text)}"
         log.info("narrowing the encoder", checkpoints=str(work))

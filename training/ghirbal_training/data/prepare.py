@@ -31,6 +31,11 @@ class Prepared(NamedTuple):
     unlabelled: pd.DataFrame
     credits: tuple[Corpus, ...]
 
+    @property
+    def untrained(self) -> pd.DataFrame:
+        """The unlabelled posts that are not also training posts."""
+        return self.unlabelled[~self.unlabelled.key.isin(self.train.key)].drop_duplicates("key")
+
 
 def prepare(recipe: Recipe, data: Path) -> Prepared:
     unlicensed = {

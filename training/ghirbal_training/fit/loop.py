@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ghirbal.logs import get_logger
+from ghirbal.models.format.architecture import Task
 from ghirbal_training.hub import DEVICE
 from ghirbal_training.metrics import macro_f1
 from ghirbal_training.recipe import Recipe
@@ -83,7 +84,7 @@ def fit(
     The network is on DEVICE, and each group of parameters has its `peak` rate. `loss` takes a batch's rows,
     and replaces the loss on their labels.
     """
-    loss = loss or partial(_label_loss, network, train, recipe)
+    loss = loss or partial(_supervised_loss, network, train, recipe)
     progress = _resume(network, optimisers, folder)
     per_epoch = math.ceil(len(train) / recipe.batch_size[0])
     steps = min(math.ceil(per_epoch * recipe.epochs), recipe.max_steps or 2**62)
@@ -152,22 +153,28 @@ def _steps(
         )
 
 
-def _label_loss(network: nn.Module, train: Examples, recipe: Recipe, rows: np.ndarray) -> Tensor:
+def _supervised_loss(network: nn.Module, train: Examples, recipe: Recipe, rows: np.ndarray) -> Tensor:
     with _half_precision():
         answers = network(*train.inputs(rows, recipe.token_dropout))
+    return label_loss(answers, train, recipe, rows)
+
+
+def label_loss(answers: dict[str, Tensor], train: Examples, recipe: Recipe, rows: np.ndarray) -> Tensor:
     weights = torch.from_numpy(train.weights[rows]).to(DEVICE)
     loss = torch.zeros((), device=DEVICE)
     tasks = recipe.trained_tasks
     for task, task_weight in recipe.task_weights.items():
-        logits, wanted = answers[task].float(), torch.from_numpy(train.targets[task][rows]).to(DEVICE)
-        if tasks[task].multi_label:
-            losses = functional.binary_cross_entropy_with_logits(
-                logits, wanted.nan_to_num(), reduction="none"
-            ).mean(1)
-        else:
-            losses = functional.cross_entropy(logits, wanted.nan_to_num(), reduction="none")
+        wanted = torch.from_numpy(train.targets[task][rows]).to(DEVICE)
+        losses = cross_entropy(tasks[task], answers[task].float(), wanted.nan_to_num())
         loss = loss + task_weight * (losses * weights * ~wanted[:, 0].isnan()).mean()
     return loss
+
+
+def cross_entropy(task: Task, logits: Tensor, wanted: Tensor) -> Tensor:
+    """Of each post, against the `wanted` probabilities."""
+    if task.multi_label:
+        return functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none").mean(1)
+    return functional.cross_entropy(logits, wanted, reduction="none")
 
 
 def _learn(optimisers: list[torch.optim.Optimizer], loss: Tensor) -> float:

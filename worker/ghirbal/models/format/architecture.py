@@ -32,6 +32,8 @@ class Architecture(Part):
     width: int
     layers: int
     attention_heads: int
+    # Where some have been pruned, the rest no longer share the whole width between them.
+    attention_head_width: int | None = None
     inner_width: int
     # Where the last layer's differs from the others'.
     last_inner_width: int | None = None

@@ -12,10 +12,12 @@ class Layer(nn.Module):
     def __init__(self, shape: Architecture, last: bool) -> None:
         super().__init__()
         inner_width = (last and shape.last_inner_width) or shape.inner_width
-        self.heads, self.head_width = shape.attention_heads, shape.width // shape.attention_heads
-        self.query, self.key, self.value, self.attention_output = (
-            nn.Linear(shape.width, shape.width) for _ in range(4)
+        self.heads = shape.attention_heads
+        self.head_width = shape.attention_head_width or shape.width // self.heads
+        self.query, self.key, self.value = (
+            nn.Linear(shape.width, self.heads * self.head_width) for _ in range(3)
         )
+        self.attention_output = nn.Linear(self.heads * self.head_width, shape.width)
         self.intermediate = nn.Linear(shape.width, inner_width)
         self.output = nn.Linear(inner_width, shape.width)
         self.attention_norm, self.output_norm = (nn.LayerNorm(shape.width, shape.epsilon) for _ in range(2))
@@ -35,9 +37,8 @@ class Layer(nn.Module):
             if visible is not None:
                 weights = weights.masked_fill(~visible, -1e4)
             read = weights.softmax(-1).to(value.dtype) @ value
-        states = self.attention_norm(
-            queries + self.attention_output(read.transpose(1, 2).reshape(queries.shape))
-        )
+        read = read.transpose(1, 2).reshape(-1, queries.shape[1], self.heads * self.head_width)
+        states = self.attention_norm(queries + self.attention_output(read))
         return self.output_norm(states + self.output(functional.gelu(self.intermediate(states))))
 
 
