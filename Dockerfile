@@ -1,6 +1,6 @@
 # Three images: `worker` (also the console and the one-off commands), `triton` and `train`.
 
-FROM python:3.12.11-bookworm AS source
+FROM python:3.14.8-bookworm AS source
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY worker worker
@@ -11,7 +11,8 @@ FROM source AS build
 RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir ".[avro,console]"
 
 FROM source AS train
-RUN pip install --no-cache-dir ".[train]" && install -d -m 1777 /app /app/data
+COPY scripts/install-gensim ./
+RUN pip install --no-cache-dir ".[train]" && bash install-gensim && install -d -m 1777 /app /app/data
 WORKDIR /app
 # It runs as whoever owns triton_repo on the host, who has no name or home here.
 ENV USER=ghirbal HOME=/app/data/.home
@@ -33,7 +34,7 @@ ENV USER=ghirbal HOME=/tmp
 USER 10001:10001
 CMD ["tritonserver", "--model-repository=/models"]
 
-FROM python:3.12.11-slim-bookworm AS worker
+FROM python:3.14.8-slim-bookworm AS worker
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH GHIRBAL_METRICS_HOST=0.0.0.0 GHIRBAL_IMAGE_METRICS_PORT=9464
 WORKDIR /app

@@ -9,7 +9,7 @@ import pytest
 
 from ghirbal import Settings
 from ghirbal.devstack import KafkaServer, RedisServer, TritonServer
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.stream.topics import create_topics
 
 TRITON_REPOSITORY = Path(__file__).parent.parent / "triton_repo"

@@ -16,7 +16,7 @@ from pydantic import SecretStr
 
 from ghirbal import Moderator, Settings
 from ghirbal.devstack import TritonServer, free_port
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.models.connect import connect_scorer
 from ghirbal.models.engines.gpu import GpuEngine
 from ghirbal.settings import Routes

@@ -13,7 +13,7 @@ from tritonclient.grpc import InferenceServerClient
 
 from ghirbal import Settings
 from ghirbal.devstack import TritonServer
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.models.format.folder import BUNDLED, read_manifest, write_manifest
 from ghirbal.models.triton.entry import write_entry
 

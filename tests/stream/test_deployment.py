@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from ghirbal.devstack import TritonServer
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.models.triton.entry import write_entry
 from tests.stream.peers import eventually
 

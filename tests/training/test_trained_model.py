@@ -8,7 +8,7 @@ from transformers import BertConfig, BertForSequenceClassification, PreTrainedTo
 
 from ghirbal import GhirbalError, Moderator, Settings
 from ghirbal.devstack import TritonServer
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.models.engines.cpu import CpuEngine
 from ghirbal.models.engines.gpu import GpuEngine
 from ghirbal.models.format import folder as files

@@ -1,14 +1,17 @@
 """A model with a first stage, trained from a recipe on the made-up corpus."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
 
-from ghirbal import Moderator, Settings
+from ghirbal import GhirbalError, Moderator, Settings
 from ghirbal.models.format import folder as files
 from ghirbal.models.local import LocalScorer
 from ghirbal.settings import Routes
+from ghirbal_training.recipe import load_recipe
+from ghirbal_training.train import train
 from tests.training.conftest import ghirbal
 
 RECIPE = """
@@ -79,3 +82,9 @@ def test_one_policy_setting_moves_along_the_curve(staged, rows, tmp_path):
 def test_the_manifest_holds_every_files_checksum(staged):
     present = {name for name in files.CONTENTS if (staged / name).exists()}
     assert set(files.read_manifest(staged).checksums) == present >= {files.WORDS, files.WORD_NETWORK}
+
+
+def test_training_without_gensim_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    with pytest.raises(GhirbalError, match="scripts/install-gensim"):
+        train(load_recipe("compact"), "compact", tmp_path, tmp_path / "model", tmp_path / "work")

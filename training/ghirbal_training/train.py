@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from importlib.util import find_spec
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ghirbal.errors import GhirbalError
 from ghirbal.logs import get_logger
 from ghirbal.models.format import folder as files
 from ghirbal.models.format.manifest import Aspect, Corpus, Manifest
@@ -45,6 +47,10 @@ log = get_logger(__name__)
 
 
 def train(recipe: Recipe, name: str, data: Path, out: Path, checkpoints: Path) -> Manifest:
+    if recipe.words and not _borrows_vectors(recipe) and not find_spec("gensim"):
+        raise GhirbalError(
+            "Fitting word vectors needs gensim. In Ghirbal's folder, run: scripts/install-gensim"
+        )
     posts = prepare(recipe, data)
     recipe = _supported_by(posts, recipe)
     stage = checkpoints / f"{name}-{_digest(str(out.resolve()))}"

@@ -120,7 +120,7 @@ def _fit_head(
     known = np.flatnonzero(~np.isnan(labels))
     wanted[known] = labels[known]
     harmless = labels[known] < 0.5
-    to_balance = restraint.harmless_to_abuse * (~harmless).sum() / max(harmless.sum(), 1)
+    to_balance = restraint.harmless_to_abuse * (~harmless).sum() / max(int(harmless.sum()), 1)
     own = np.where(harmless, max(restraint.least_harmless, to_balance), 1)
     importance[: len(labels)] = _UNKNOWN_WEIGHT
     importance[known] = own / own.mean()

@@ -1,7 +1,6 @@
 """Bounds a request's body, and reads the records in it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -12,8 +11,6 @@ from ghirbal.errors import BadRecordError
 from ghirbal.pipeline.parse import load_record, post_from_object
 from ghirbal.schema import Post
 from ghirbal.settings import Settings
-
-Item = TypeVar("Item")
 
 
 class BodyLimit:
@@ -42,7 +39,7 @@ class BodyLimit:
         await self._app(scope, receive_within_limit, send)
 
 
-def read_items(
+def read_items[Item](
     body: bytes, read: Callable[[object], Item], name: str, settings: Settings
 ) -> tuple[list[Item], bool]:
     """One JSON value or an array of them, and whether it was an array. `read` may raise BadRecordError."""

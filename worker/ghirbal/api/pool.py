@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -13,8 +12,6 @@ from ghirbal.api.refusal import RETRY, Refusal
 
 # Most work ends sooner, and never pays for asking whether its caller is still there.
 _WATCH_SECONDS = 0.05
-
-Result = TypeVar("Result")
 
 
 class Pool:
@@ -28,7 +25,7 @@ class Pool:
         self._timeout_seconds = timeout_seconds
         self._requests = 0
 
-    async def run(self, request: Request, work: Callable[[threading.Event], Result]) -> Result:
+    async def run[Result](self, request: Request, work: Callable[[threading.Event], Result]) -> Result:
         """The event that `work` is given is set once its result is no longer wanted.
 
         The request's body must have been read.
@@ -52,7 +49,9 @@ class Pool:
             abandoned.set()
             result.cancel()
 
-    async def _in_turn(self, work: Callable[[threading.Event], Result], abandoned: threading.Event) -> Result:
+    async def _in_turn[Result](
+        self, work: Callable[[threading.Event], Result], abandoned: threading.Event
+    ) -> Result:
         await self._free_threads.acquire()
         job = asyncio.get_running_loop().run_in_executor(self._threads, work, abandoned)
         job.add_done_callback(self._free_thread)
@@ -60,7 +59,7 @@ class Pool:
         await asyncio.wait([job])
         return job.result()
 
-    def _free_thread(self, job: asyncio.Future[Result]) -> None:
+    def _free_thread(self, job: asyncio.Future) -> None:
         self._free_threads.release()
         if not job.cancelled():
             job.exception()  # Or asyncio would log the error of a job that nobody waits for.

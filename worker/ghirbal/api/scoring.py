@@ -8,7 +8,7 @@ from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
 
-from ghirbal.api.pool import Pool, Result
+from ghirbal.api.pool import Pool
 from ghirbal.api.refusal import RETRY, Refusal
 from ghirbal.errors import GhirbalError
 from ghirbal.pipeline.batches import batches
@@ -33,7 +33,7 @@ class Scoring:
             for max_bytes, threads, max_requests in _SIZES
         }
 
-    async def run(self, request: Request, answer: Callable[[bytes, Moderate], Result]) -> Result:
+    async def run[Result](self, request: Request, answer: Callable[[bytes, Moderate], Result]) -> Result:
         """Calls `answer` on a thread, with the body and a way to moderate posts."""
         body = await request.body()
         pool = next(pool for max_bytes, pool in self._pools.items() if len(body) <= max_bytes)

@@ -4,7 +4,7 @@ import ssl
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net import KafkaNetClient
@@ -13,8 +13,6 @@ from ghirbal.broker.errors import BrokerError, RefusedError
 from ghirbal.broker.oauth import Tokens
 from ghirbal.errors import GhirbalError
 from ghirbal.settings.stream import StreamSettings
-
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class _ProducerClient(KafkaNetClient):
@@ -63,7 +61,7 @@ def connect_admin(settings: StreamSettings) -> KafkaAdminClient:
     return KafkaAdminClient(**_connection(settings))
 
 
-def translated(method: Method) -> Method:
+def translated[Method: Callable[..., Any]](method: Method) -> Method:
     """Makes a client's method raise our errors in place of the library's."""
 
     @wraps(method)

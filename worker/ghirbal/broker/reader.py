@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from kafka import errors
 from kafka.structs import ConsumerGroupMetadata, OffsetAndMetadata, TopicPartition
@@ -21,7 +21,7 @@ POLL_BYTES = 8 * 2**20
 TOPIC_CHECK_SECONDS = 1
 
 # A reader's place in its group, by which the broker tells whether it may still commit.
-Membership: TypeAlias = ConsumerGroupMetadata
+type Membership = ConsumerGroupMetadata
 
 
 class Reader:

@@ -34,8 +34,8 @@ def demo(
     policy: PolicyOption = None,
 ) -> None:
     """Starts local servers, streams sample posts through the real worker and shows the flags."""
-    from ghirbal.devstack.install import why_no_triton
     from ghirbal.devstack.stack import Stack, in_background
+    from ghirbal.devstack.triton_install import why_no_triton
     from ghirbal.stream.publish import publish_posts
     from ghirbal.stream.worker import Worker
 

@@ -1,15 +1,14 @@
 """What claims.lua answers: a card to show, and a claim on one to judge it."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Json
 
 from ghirbal.console.records import Item, Summary, Verdict
 from ghirbal.schema import Action, Source
 
-Element = TypeVar("Element")
 # Lua writes an empty list as {}.
-LuaList = Annotated[list[Element], BeforeValidator(list)]
+type LuaList[Element] = Annotated[list[Element], BeforeValidator(list)]
 
 
 class Version(BaseModel):

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -26,7 +26,6 @@ from ghirbal.pipeline.moderator import Moderator
 from ghirbal.schema import CATEGORIES, LANGUAGES, Flag, Kind, Post
 
 Field = Annotated[str, Form(max_length=64)]
-Result = TypeVar("Result")
 # More than a busy stream of decisions puts between two looks at the topics.
 BEHIND_RECORDS = 10_000
 
@@ -171,7 +170,7 @@ def no_queue_routes() -> APIRouter:
     return routes
 
 
-async def _score(request: Request, work: Callable[[], Result]) -> Result:
+async def _score[Result](request: Request, work: Callable[[], Result]) -> Result:
     """Waits for a turn at the model, and gives it up if the page has moved on. The body must have been read."""
     async with request.app.state.model_threads:
         if await request.is_disconnected():

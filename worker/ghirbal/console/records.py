@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Literal, Self, TypeVar, get_args
+from typing import Literal, Self, get_args
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -14,7 +14,6 @@ from ghirbal.models.format.manifest import ROOT
 from ghirbal.schema import CATEGORIES, Action, Category, DecisionSummary, Flag, Labels, Time
 
 log = get_logger(__name__)
-Model = TypeVar("Model", bound=BaseModel)
 Label = Literal["harmless", "offensive"] | Category
 CardEvent = Literal["report", "appeal"]
 KINDS: tuple[str, ...] = ("flags", "audit", *get_args(CardEvent))
@@ -101,7 +100,7 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
-def parsed(document: bytes | str, model: type[Model]) -> Model:
+def parsed[Model: BaseModel](document: bytes | str, model: type[Model]) -> Model:
     try:
         return model.model_validate_json(document)
     except ValidationError as error:
@@ -111,7 +110,7 @@ def parsed(document: bytes | str, model: type[Model]) -> Model:
         return model.model_validate(orjson.loads(document))
 
 
-def validated(records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
+def validated[Model: BaseModel](records: Iterable[Record], model: type[Model]) -> Iterator[Model]:
     for record in records:
         try:
             if record.value is not None:

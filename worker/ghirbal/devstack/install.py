@@ -1,8 +1,7 @@
-"""Where the servers come from. Each is fetched once, into the user's cache folder."""
+"""Where Kafka and other downloads come from. Each is fetched once, into the user's cache folder."""
 
 import fcntl
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -26,10 +25,6 @@ SOLR_BROKER_JARS = {
     "snappy-java zookeeper commons-io netty-buffer netty-co netty-handler netty-resolver netty-transport",
     "server/lib/ext": "slf4j-api log4j-api log4j-core log4j-slf4j2-impl log4j-1.2-api",
 }
-TRITON_WHEEL = "nvidia-pytriton==0.7.0"
-# This Triton build corrupts string tensors under numpy 2, after reporting that it is ready.
-TRITON_NUMPY = "numpy==1.26.4"
-PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 def program(name: str, remedy: str) -> str:
@@ -48,23 +43,6 @@ def run(*command: str | Path) -> None:
 def kafka_jars() -> Path:
     """From conda-forge where micromamba is installed, and from Apache's own archive elsewhere."""
     return cached(f"kafka-{KAFKA_VERSION}", _conda_kafka if shutil.which("micromamba") else _apache_kafka)
-
-
-def why_no_triton() -> str | None:
-    """NVIDIA's wheel needs a recent Linux, and numpy 1 has no wheel after Python 3.12."""
-    library, version = platform.libc_ver()
-    if library != "glibc" or tuple(map(int, version.split("."))) < (2, 35):
-        return "Triton runs outside Docker only on Linux with glibc 2.35 or later."
-    if sys.version_info >= (3, 13):
-        return "Triton runs outside Docker only with Python 3.11 or 3.12."
-    return None
-
-
-def triton_packages() -> Path:
-    """A folder with Triton under `pytriton/`, and the numpy that its models must import."""
-    if reason := why_no_triton():
-        raise GhirbalError(reason)
-    return cached(f"triton-2.51-python{PYTHON}", _pip_triton)
 
 
 def cached(name: str, fetch: Callable[[Path, Path], None]) -> Path:
@@ -104,12 +82,3 @@ def _conda_kafka(target: Path, scratch: Path) -> None:
         for jar in (prefix / "libexec/apache-solr" / folder).glob("*.jar"):
             if jar.name.startswith(tuple(names.split())) and "kafka-streams" not in jar.name:
                 shutil.copy(jar, target)
-
-
-def _pip_triton(target: Path, scratch: Path) -> None:
-    # The user's own environment may have no pip.
-    run(sys.executable, "-m", "venv", scratch / "pip")
-    run(scratch / "pip/bin/pip", "install", "--no-deps", "--target", target, TRITON_WHEEL, TRITON_NUMPY)
-    home = target / "pytriton/tritonserver"
-    stub = home / "python_backend_stubs" / PYTHON / "triton_python_backend_stub"
-    Path(shutil.copy(stub, home / "backends/python")).chmod(0o755)

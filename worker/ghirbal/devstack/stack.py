@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from ghirbal.devstack import KafkaServer, RedisServer, Server, TritonServer
-from ghirbal.devstack.install import why_no_triton
+from ghirbal.devstack.triton_install import why_no_triton
 from ghirbal.models.triton.entry import write_entry
 from ghirbal.settings import Settings
 from ghirbal.stream.topics import create_topics

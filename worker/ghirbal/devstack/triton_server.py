@@ -1,14 +1,13 @@
 """NVIDIA's Triton, serving a model repository with this very copy of Ghirbal."""
 
 import os
-import site
-import sysconfig
-import venv
 from collections.abc import Sequence
 from pathlib import Path
 
-from ghirbal.devstack.install import PYTHON, triton_packages
+import ghirbal
+from ghirbal.devstack.install import run
 from ghirbal.devstack.server import HOST, Server, free_port, http_ok
+from ghirbal.devstack.triton_install import PYTHON, triton_packages, triton_python
 
 
 class TritonServer(Server):
@@ -45,7 +44,10 @@ class TritonServer(Server):
     def environment(self) -> dict[str, str]:
         # Models run in an embedded Python that ignores PYTHONPATH. It takes the environment of the first
         # python3 on PATH, and must load that Python's shared library.
-        first = {"PATH": str(self.folder / "venv/bin"), "LD_LIBRARY_PATH": sysconfig.get_config_var("LIBDIR")}
+        first = {
+            "PATH": str(self.folder / "venv/bin"),
+            "LD_LIBRARY_PATH": str(triton_python().parents[1] / "lib"),
+        }
         return os.environ | {
             name: os.pathsep.join(filter(None, [path, os.environ.get(name)])) for name, path in first.items()
         }
@@ -59,9 +61,8 @@ class TritonServer(Server):
             region.unlink(missing_ok=True)
 
     def _make_models_environment(self, packages: Path) -> None:
-        """An empty environment that sees Triton's numpy first, and then all that we see."""
-        venv.create(self.folder / "venv", symlinks=True)
-        ours = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-        lines = [f"import site; site.addsitedir({folder!r})\n" for folder in (str(packages), *ours)]
-        paths = self.folder / f"venv/lib/python{PYTHON}/site-packages/ghirbal.pth"
-        paths.write_text("".join(lines), encoding="utf-8")
+        """An empty environment that sees Triton's packages and our Ghirbal."""
+        run(triton_python(), "-m", "venv", "--clear", "--without-pip", self.folder / "venv")
+        site = self.folder / f"venv/lib/python{PYTHON}/site-packages"
+        (site / "triton.pth").write_text(f"{packages}\n", encoding="utf-8")
+        (site / "ghirbal").symlink_to(Path(ghirbal.__file__).parent)

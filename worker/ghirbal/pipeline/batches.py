@@ -1,15 +1,12 @@
 """Groups posts so that the memory of one step is bounded, however many posts there are."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 MAX_POSTS = 4096
 MAX_CHARS = 400_000
 
-Item = TypeVar("Item")
 
-
-class Batch(Generic[Item]):
+class Batch[Item]:
     def __init__(self, max_chars: int = MAX_CHARS) -> None:
         self._max_chars = max_chars
         self._items: list[Item] = []
@@ -26,7 +23,7 @@ class Batch(Generic[Item]):
         return items
 
 
-def batches(
+def batches[Item](
     items: Iterable[Item], chars: Callable[[Item], int], max_chars: int = MAX_CHARS
 ) -> Iterator[list[Item]]:
     batch = Batch[Item](max_chars)

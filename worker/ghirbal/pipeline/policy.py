@@ -3,7 +3,7 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -14,8 +14,6 @@ from ghirbal.schema import ACTIONS, Action, Category, Language, Limits
 from ghirbal.settings import read_toml
 from ghirbal.text.normalise import normalise
 from ghirbal.text.terms import Terms, tokens
-
-Chances = TypeVar("Chances", float, np.ndarray)
 
 
 class Override(Part):
@@ -137,7 +135,7 @@ def limits_for(thresholds: dict[str, Thresholds], windows: int) -> dict[str, Lim
     }
 
 
-def times_odds(probability: Chances, factor: float) -> Chances:
+def times_odds[Chances: (float, np.ndarray)](probability: Chances, factor: float) -> Chances:
     return probability * factor / (1 + probability * (factor - 1))
 
 

@@ -4,7 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ghirbal.errors import ModelUnavailableError, ScoringError
 from ghirbal.models.connect import connect_scorer, connect_translator
@@ -17,8 +17,6 @@ from ghirbal.settings import Settings, Translation
 from ghirbal.text.letters import as_written
 from ghirbal.text.normalise import normalise
 from ghirbal.text.windows import windows
-
-Result = TypeVar("Result")
 
 
 class Prediction(NamedTuple):
@@ -131,7 +129,7 @@ def _reads_spellings(scorer: Scorer) -> bool:
     return scorer.manifest.normalisation.arabic_as_written
 
 
-def _isolate(
+def _isolate[Result](
     call: Callable[[Sequence[Window]], list[Result]], batch: Sequence[Window]
 ) -> list[Result | None]:
     """Halves a failing batch down to the windows at fault.

@@ -23,7 +23,7 @@ def chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _mix(values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    values = np.multiply(values, _FIRST_FACTOR, out)
+    values = np.multiply(values, _FIRST_FACTOR, out=out)
     values ^= values >> _SHIFT
     values *= _SECOND_FACTOR
     return values
