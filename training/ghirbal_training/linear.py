@@ -49,7 +49,9 @@ class Features:
         rows.data *= lean[rows.indices]
         if groups is not None:
             rows = sparse.hstack([rows, sparse.eye(groups.max() + 1, format="csr")[groups[known]]], "csr")
-        fitted = LogisticRegression(C=strength, solver="liblinear", dual=True, tol=0.1, random_state=0)
+        fitted = LogisticRegression(
+            alpha=1 / strength, solver="liblinear", dual=True, tol=0.1, random_state=0
+        )
         fitted.fit(rows, labels, weights[known])
         return fitted.coef_[0, :size] * lean, float(fitted.intercept_[0])
 

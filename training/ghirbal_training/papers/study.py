@@ -23,7 +23,7 @@ _BASELINES = {
     "naive-bayes": lambda seed: MultinomialNB(alpha=0.1),
     "svm": lambda seed: LinearSVC(random_state=seed),
     "random-forest": lambda seed: RandomForestClassifier(random_state=seed),
-    "logistic-regression": lambda seed: LogisticRegression(C=10, max_iter=500),
+    "logistic-regression": lambda seed: LogisticRegression(alpha=0.1, max_iter=500),
 }
 
 
