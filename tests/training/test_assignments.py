@@ -1,6 +1,7 @@
 import pytest
 
 from ghirbal import GhirbalError
+from ghirbal.schema import LANGUAGES
 from ghirbal_training.recipe import load_recipe
 
 
@@ -18,3 +19,19 @@ def test_a_whole_table_replaces_the_recipes():
 def test_an_assignment_without_a_value_is_refused():
     with pytest.raises(GhirbalError, match="--set takes"):
         load_recipe("compact", assignments=["epochs"])
+
+
+def test_another_encoder_reads_every_language_and_is_whole_unless_told():
+    assert load_recipe("compact").narrow
+    named = 'encoder="another"'
+    for recipe in (
+        load_recipe("compact", {"encoder": "another"}),
+        load_recipe("compact", assignments=[named]),
+    ):
+        assert (recipe.encoder_languages, recipe.narrow) == (LANGUAGES, None)
+    told = load_recipe("compact", assignments=['encoder_languages=["fr"]', "narrow.inner_width=8", named])
+    assert (told.encoder_languages, told.narrow.inner_width) == (("fr",), 8)
+
+
+def test_narrowing_can_be_turned_off():
+    assert load_recipe("compact", assignments=["narrow=false"]).narrow is None
