@@ -1,6 +1,7 @@
 """Finds, opens and seals model folders."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -110,10 +111,16 @@ def write_linear(path: Path, models: dict[str, LinearModel]) -> None:
 
 
 def read_words(path: Path) -> tuple[WordVectors, Lexicon]:
-    with np.load(path, allow_pickle=False) as arrays:
-        lists = orjson.loads(arrays["lists"].tobytes())
-        tables = arrays["vectors"], arrays["pieces"], arrays.get("learnt")
-        return WordVectors(lists["words"], *tables), Lexicon(lists["lexicon"])
+    def unzip(name: str) -> Any:
+        with np.load(path, allow_pickle=False) as arrays:
+            return arrays.get(name)
+
+    # Unzipping is a quarter of a cold start, and does not hold the interpreter's lock.
+    with ThreadPoolExecutor() as background:
+        tables = background.map(unzip, ["vectors", "pieces", "learnt"])
+        lists = orjson.loads(unzip("lists").tobytes())
+        lexicon = Lexicon(lists["lexicon"])
+        return WordVectors(lists["words"], *tables), lexicon
 
 
 def write_words(path: Path, vectors: WordVectors, lexicon: Lexicon) -> None:
