@@ -1,5 +1,6 @@
 """Moderates batches in several processes, and gives their decisions back in order."""
 
+import gc
 import os
 import signal
 import threading
@@ -84,6 +85,7 @@ def _start(settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _moderator = Moderator(settings)
+    gc.freeze()
 
 
 def _end_with_parent() -> None:
