@@ -49,7 +49,7 @@ class LocalScorer:
     ) -> None:
         self.manifest = manifest = files.open_manifest(folder)
         try:
-            # Unzipping the word vectors is half of the loading, and does not hold the interpreter's lock.
+            # The other parts load while the word vectors are unzipped.
             with ThreadPoolExecutor(1) as background:
                 words = background.submit(WordEngine, folder) if manifest.words else None
                 self._encoder = TextEncoder(folder, manifest, device, threads) if manifest.encoder else None

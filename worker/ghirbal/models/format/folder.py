@@ -113,7 +113,7 @@ def write_linear(path: Path, models: dict[str, LinearModel]) -> None:
 def read_words(path: Path) -> tuple[WordVectors, Lexicon]:
     def unzip(name: str) -> Any:
         with np.load(path, allow_pickle=False) as arrays:
-            return arrays.get(name)
+            return arrays.get(name) if name == "learnt" else arrays[name]
 
     # Unzipping is a quarter of a cold start, and does not hold the interpreter's lock.
     with ThreadPoolExecutor() as background:
